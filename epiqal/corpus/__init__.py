@@ -1,0 +1,1 @@
+"""Readers that turn article files into `Article` records."""

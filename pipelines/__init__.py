@@ -1,0 +1,1 @@
+"""Where the stages of the method run: Ray Data pipelines for ingest, build and evaluate."""
