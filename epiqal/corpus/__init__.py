@@ -1,1 +1,5 @@
 """Readers that turn article files into `Article` records."""
+
+from epiqal.corpus.reading import read_file
+
+__all__ = ["read_file"]
