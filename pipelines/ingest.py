@@ -1,8 +1,12 @@
 """Ingest as a Ray Data stage: workers read files and write shards, and the driver keeps only an index."""
 
+import faulthandler
+import os
 import posixpath
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -11,16 +15,21 @@ import ray.data
 from ray import cloudpickle
 
 from epiqal.corpus.catalogue import Corpus, Entry, Receipt, Skipped, finish_corpus, read_articles, write_shard
+from epiqal.corpus.document import UnusableError
+from epiqal.corpus.limits import MAX_PDF_SECONDS
 from epiqal.corpus.outcome import Outcome, heading_override
 from epiqal.corpus.overrides import Overrides
 from epiqal.corpus.reading import read_source
 from epiqal.corpus.sources import Source, find_sources, plan_tasks
 from epiqal.errors import UserError
+from epiqal.hashing import digest
 from epiqal.storage import Location
 
 __all__ = ["Corpus", "Entry", "Skipped", "ingest_corpus", "read_articles"]
 
 ARTICLES_PER_SHARD = 200
+_ATTEMPTS_FOLDER = "attempts"
+_MAX_CRASHES = 2  # the first may be the machine's fault
 
 
 @dataclass(frozen=True)
@@ -55,8 +64,9 @@ def ingest_corpus(
         [{"number": number, "sources": cloudpickle.dumps(task)} for number, task in enumerate(tasks)],
         override_num_blocks=len(tasks),
     )
+    plan.context.target_max_block_size = 1  # else a task's reports are held back until it ends
     reports = plan.map_batches(
-        _read_tasks, batch_size=1, batch_format="pyarrow", fn_kwargs={"out": out, "overrides": corrections}
+        partial(_read_tasks, out=out, overrides=corrections), batch_size=1, batch_format="pyarrow"
     )
     receipts: list[Receipt] = []
     used: set[str] = set()
@@ -67,6 +77,7 @@ def ingest_corpus(
         waiting -= report.sources_finished
         if on_progress:
             on_progress(len(receipts), len(receipts) + waiting)
+    (out / _ATTEMPTS_FOLDER).delete()
     return finish_corpus(out, receipts, [name for name in _override_names(corrections) if name not in used])
 
 
@@ -109,10 +120,27 @@ def _read_task(number: int, sources: list[Source], out: Location, overrides: Ove
         return _Report(receipts, {name for outcome in outcomes for name in outcome.overrides_used}, finished)
 
     for source in sources:
-        for outcome in read_source(source, overrides):
+        for outcome in read_source(source, overrides, partial(_surviving_crashes, out)):
             if len(outcomes) == ARTICLES_PER_SHARD:
                 yield report()
                 outcomes, shards, finished = [], shards + 1, 0
             outcomes.append(outcome)
         finished += 1
     yield report()
+
+
+@contextmanager
+def _surviving_crashes(out: Location, name: str) -> Iterator[None]:
+    """Ray retries for ever a task whose worker died. A note left by the dead worker lets the retry skip the file."""
+    note = out / _ATTEMPTS_FOLDER / digest(name)
+    crashes = len(note.read()) if note.is_file() else 0
+    if crashes >= _MAX_CRASHES:
+        raise UnusableError("reader_failed", f"It crashed the PDF reader, or took over {MAX_PDF_SECONDS} s, twice.")
+    note.write("x" * (crashes + 1))
+    with open(os.devnull, "w") as nowhere:  # noqa: PTH123
+        faulthandler.dump_traceback_later(MAX_PDF_SECONDS, exit=True, file=nowhere)  # no signal interrupts C code
+        try:
+            yield
+        finally:
+            faulthandler.cancel_dump_traceback_later()
+            note.delete()

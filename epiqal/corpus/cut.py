@@ -17,6 +17,8 @@ from epiqal.corpus.roles import (
     names_discussion,
 )
 
+_CLOSING = frozenset({Role.CONCLUSIONS, Role.LIMITATIONS})
+
 
 @dataclass(frozen=True, slots=True)
 class Cut:
@@ -53,54 +55,66 @@ def cut(document: Document, corrections: Mapping[str, Role]) -> Cut:
 
 def assign_roles(sections: list[Section], corrections: Mapping[str, Role]) -> list[Role]:
     roles: list[Role] = []
-    ancestors: list[tuple[int, Role]] = []
+    # The open sections, outermost first, each with the roles of its subsections so far.
+    ancestors: list[tuple[int, Role | None, list[Role]]] = [(0, None, [])]
     started = False  # whether the body has begun: before it "Summary" is an abstract, after it a conclusion
-    closed_at: int | None = None  # the level of a Discussion whose later siblings may be more of it
     for section in sections:
-        while ancestors and ancestors[-1][0] >= section.level:
+        while ancestors[-1][0] >= section.level:
             ancestors.pop()
-        if closed_at is not None and section.level < closed_at:
-            closed_at = None
-        parent = ancestors[-1][1] if ancestors else None
+        _, parent, siblings = ancestors[-1]
         role = corrections.get(heading_key(section.title)) if corrections and section.title else None
-        role = role or _role_in_place(section, parent, started, after_discussion=closed_at == section.level)
-        if closed_at is None and (role in (Role.DISCUSSION, Role.CONCLUSIONS) or (role in WITHHELD and not parent)):
-            closed_at = section.level
+        role = role or _role_in_place(section, parent, siblings, started)
+        siblings.append(role)
+        # Untitled text is nobody's parent.
+        if section.title or section.declared:
+            ancestors.append((section.level, role, []))
         started = started or (role not in OMITTED and bool(section.title))
-        ancestors.append((section.level, role))
         roles.append(role)
     return roles
 
 
-def _role_in_place(section: Section, parent: Role | None, started: bool, after_discussion: bool) -> Role:
+def _role_in_place(section: Section, parent: Role | None, siblings: list[Role], started: bool) -> Role:
     if parent in OMITTED:
         return parent
+    if section.is_front_matter:
+        return Role.ABSTRACT
     own = named_role(section.title)
-    if own is Role.ABSTRACT and started and heading_key(section.title) == "summary":
+    if started and heading_key(section.title) == "summary":
         own = Role.CONCLUSIONS
-    if section.declared in OMITTED and own not in WITHHELD:
-        return section.declared
     if own in OMITTED:
         return own
+    if section.declared in OMITTED and own not in WITHHELD:
+        return section.declared
     if parent in WITHHELD:
         # A Discussion may stand under "Conclusions"; nothing under a withheld heading is ever shown.
         return Role.DISCUSSION if own is Role.DISCUSSION and names_discussion(section.title) else parent
     if parent is Role.MERGED:
         return parent
-    if parent is Role.METHODS and own is Role.DISCUSSION and not names_discussion(section.title):
-        return parent  # "Interpretation", of a test
     if own is Role.DISCUSSION and parent and not names_discussion(section.title):
-        return Role.CONCLUSIONS  # withheld, but no proof that the article's Discussion has been found
-    if own:
-        return own
-    if after_discussion and is_statement(section.title):
-        return Role.BACK_MATTER
+        # "Interpretation", of a test or of a result: no proof that the article's Discussion has been found.
+        return parent if parent is Role.METHODS else Role.CONCLUSIONS
     mentioned = mentioned_role(section.title)
-    if mentioned and (not parent or mentioned is not Role.DISCUSSION):
-        return mentioned
-    if section.declared:
+    if own not in WITHHELD and own is not Role.MERGED and mentioned and (not parent or mentioned in _CLOSING):
+        own = mentioned
+    if own in SHOWN and Role.DISCUSSION in siblings:
+        # Only the article's one Methods section may follow the Discussion. "Main findings" there is more of it.
+        is_first_methods = own is Role.METHODS and own not in siblings[: siblings.index(Role.DISCUSSION)]
+        return Role.METHODS if is_first_methods else Role.DISCUSSION
+    return own or _role_of_unnamed(section, parent, siblings)
+
+
+def _role_of_unnamed(section: Section, parent: Role | None, siblings: list[Role]) -> Role:
+    last = next((role for role in reversed(siblings) if role not in OMITTED), None)
+    is_late = Role.DISCUSSION in siblings or last is Role.CONCLUSIONS or (last is Role.LIMITATIONS and not parent)
+    if (is_late or Role.MERGED in siblings) and is_statement(section.title):
+        return Role.BACK_MATTER
+    if section.declared and not (
+        section.declared in SHOWN and Role.DISCUSSION in siblings and Role.METHODS in siblings
+    ):
         return section.declared
-    return Role.CONCLUSIONS if after_discussion else parent or Role.BODY
+    if Role.REFERENCES in siblings and not parent and last:
+        return Role.BACK_MATTER
+    return Role.CONCLUSIONS if is_late else parent or Role.BODY
 
 
 def _render(sections: list[Section]) -> str:

@@ -28,6 +28,7 @@ class Section:
     level: int = 1
     blocks: list[str] = field(default_factory=list)
     declared: Role | None = None  # what the markup or layout says, for a title that says nothing
+    is_front_matter: bool = False  # a structured abstract has "Results" too
 
 
 @dataclass(slots=True)

@@ -8,6 +8,9 @@ MEGABYTE = 2**20
 MAX_FILE_BYTES = 200 * MEGABYTE  # one article file, after unpacking
 MAX_TEXT_CHARACTERS = 5_000_000  # one article; the longest real ones have a few hundred thousand
 MAX_PDF_PAGES = 500
+MAX_PDF_SECONDS = 120
+MAX_PDF_LINES_PER_PAGE = 10_000
+MAX_ARCHIVE_DEPTH = 2  # an archive in an archive
 MAX_XML_DEPTH = 256  # libxml2's own limit
 # Article XML packs about 5 to 1. A ratio, unlike a size, admits a publisher's whole corpus.
 MAX_UNPACKED_RATIO = 200
@@ -17,6 +20,11 @@ UNPACKED_ALLOWANCE = 256 * MEGABYTE
 def check_file_size(size: int) -> None:
     if size > MAX_FILE_BYTES:
         raise UnusableError("too_large", f"It is larger than the limit of {MAX_FILE_BYTES // MEGABYTE} MB for a file.")
+
+
+def check_text_length(length: int) -> None:
+    if length > MAX_TEXT_CHARACTERS:
+        raise UnusableError("too_large", f"Its text is longer than the limit of {MAX_TEXT_CHARACTERS:,} characters.")
 
 
 def read_bounded(stream: IO[bytes]) -> bytes:

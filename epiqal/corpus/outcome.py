@@ -6,7 +6,7 @@ from epiqal.article import Article
 from epiqal.corpus.cut import Cut, cut
 from epiqal.corpus.document import Document, UnusableError
 from epiqal.corpus.kinds import require_research
-from epiqal.corpus.limits import MAX_TEXT_CHARACTERS
+from epiqal.corpus.limits import check_text_length
 from epiqal.corpus.overrides import Overrides
 from epiqal.corpus.roles import Role, heading_key
 from epiqal.hashing import digest
@@ -77,8 +77,7 @@ def heading_override(article_key: str, title: str) -> str:
 def _article(document: Document, parts: Cut, article_id: str, source: str) -> Article:
     if not parts.text:
         raise UnusableError("no_body", "It has no body text.")
-    if len(parts.text) > MAX_TEXT_CHARACTERS:
-        raise UnusableError("too_large", f"Its text is longer than the limit of {MAX_TEXT_CHARACTERS:,} characters.")
+    check_text_length(len(parts.text))
     return Article(
         id=article_id,
         source=source,

@@ -77,11 +77,12 @@ _PATTERNS = {
         r"|referencias?(?: bibliograficas)?|references bibliographiques|bibliografia|bibliographie"
     ),
     Role.BACK_MATTER: (
-        r"acknowledge?ments?|agradecimi?entos?|remerciements?|(?:sources? of )?funding(?: \w+)?"
+        r"acknowledge?ments?|agradecimi?entos?|remerciements?|(?:sources? of )?funding"
+        r"|funding (?:statement|information|sources?|support|details)"
         r"|financial (?:support|disclosures?)|role of (?:the )?(?:funding sources?|funders?|sponsors?)"
         r"|(?:fuentes? de |fontes? de |sources? de )?(?:financiacion|financiami?ento|financement)"
         r"|(?:declarations? of |potential |disclosure of )*(?:competing|conflicts? of|conflicting) (?:financial )?"
-        r"interests?(?: statement| disclosures?)?|declarations?(?: of interests?)?|disclosures?(?: statement)?"
+        r"interests?(?: statement| disclosures?)?|declarations?(?: of interests?)?"
         r"|(?:declaracion de |declaracao de |declaration de )?(?:confli[ct]+os? de interess?es?|"
         r"(?:conflits?|liens?) d interets?)|(?:credit )?(?:authors?|author s|authorship) (?:contributions?"
         r"|information|details|affiliations?)(?: statement)?|contributors|colaboradores|contribui?c(?:ion|iones|ao|oes)"
@@ -96,10 +97,12 @@ _PATTERNS = {
 }
 _WHOLE = {role: re.compile(pattern) for role, pattern in _PATTERNS.items()}
 
-# Under Methods these describe the study; after the Discussion they are the journal's boilerplate.
+# Inside a section these may be its subject, as is disclosure of HIV status. After the Discussion they are
+# the journal's boilerplate.
 _STATEMENT = re.compile(
     r"ethic(?:s|al)(?: (?:statements?|approval|declarations?|considerations))?(?: and consent to participate)?"
     r"|(?:informed consent|institutional review board|patient consent)(?: statement| for publication)?|disclaimer"
+    r"|disclosures?(?: statement)?"
 )
 _DISCUSSION_WORD = re.compile(r"\b(?:discussions?|discusion(?:es)?|discussao|discussoes)\b")
 _GROUP_DISCUSSION = re.compile(r"\b(?:groups?|grupos?|groupes?|focal|panel|fgds?|interviews?|entrevistas?|guides?)\b")

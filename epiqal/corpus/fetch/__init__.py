@@ -1,0 +1,1 @@
+"""Download open articles as JATS from PLOS and Europe PMC."""

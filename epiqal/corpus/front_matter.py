@@ -1,0 +1,60 @@
+"""Find where the body starts, in formats that have no markup for the title page and the abstract."""
+
+from epiqal.corpus.document import Section
+from epiqal.corpus.roles import WITHHELD, Role, named_role
+
+_MAX_FRONT_WORDS = 1800  # a title page, an abstract in two languages and a lay summary
+_MAX_ABSTRACT_PART_WORDS = 350
+
+
+def mark_front_matter(sections: list[Section]) -> bool:
+    """Mark all that precedes the body, and say whether an Introduction showed where that is.
+
+    A structured abstract has the body's own headings, so of several early Introductions the last one counts.
+    """
+    roles = [named_role(section.title) for section in sections]
+    sizes = [sum(len(block.split()) for block in section.blocks) for section in sections]
+    early = [number for number in range(min(len(sections), 60)) if sum(sizes[:number]) <= _MAX_FRONT_WORDS]
+    start = None
+    for number in early:
+        if roles[number] is not Role.INTRODUCTION:
+            continue
+        since = roles[0 if start is None else start + 1 : number]
+        ends_an_abstract = any(role not in (None, Role.INTRODUCTION) for role in since)
+        # "Background" as a subheading of the Discussion is followed by no Methods or Results.
+        leads_the_body = any(role in (Role.METHODS, Role.RESULTS, Role.MERGED) for role in roles[number:])
+        if (start is None and not any(role in (Role.METHODS, Role.RESULTS) for role in since)) or (
+            ends_an_abstract and leads_the_body
+        ):
+            start = number
+    end = _end_of_structured_abstract(roles, sizes, [number for number in early if number >= (start or 0)])
+    for section in sections[: end or start or 0]:
+        section.is_front_matter = True
+    if end or start is not None:
+        _lift(sections[end or start or 0 :])
+    return start is not None and not end
+
+
+def _end_of_structured_abstract(roles: list[Role | None], sizes: list[int], early: list[int]) -> int | None:
+    """Short sections up to a conclusion, that stand directly under "Abstract" or are followed by Results again."""
+    is_labelled = bool(early) and early[0] > 0 and roles[early[0] - 1] is Role.ABSTRACT and not sizes[early[0] - 1]
+    for number in early:
+        if roles[number] is Role.CONCLUSIONS and is_labelled:
+            return number + 1
+        if roles[number] in WITHHELD:
+            repeats = Role.RESULTS in roles[:number] and any(
+                role in (Role.RESULTS, Role.MERGED) for role in roles[number:]
+            )
+            return number + 1 if repeats and Role.DISCUSSION in roles[number + 1 :] else None
+        if roles[number] is Role.MERGED or (roles[number] and sizes[number] > _MAX_ABSTRACT_PART_WORDS):
+            break
+    return None
+
+
+def _lift(body: list[Section]) -> None:
+    """The body is never a subsection of the front matter."""
+    excess = body[0].level - 1 if body else 0
+    for section in body:
+        if section.level <= excess:
+            break
+        section.level -= excess

@@ -1,0 +1,1 @@
+"""PDF through PyMuPDF: lines, then furniture and floats, then reading order, then sections."""
