@@ -11,6 +11,8 @@ from epiqal.corpus.document import UnusableError
 from epiqal.corpus.formats import is_litter
 from epiqal.corpus.limits import check_file_size, check_unpacked_size, read_bounded
 
+_EMPTY_ZIP_BYTES = 22
+
 
 @dataclass(frozen=True, slots=True)
 class Member:
@@ -19,6 +21,8 @@ class Member:
 
 
 def zip_members(stream: BinaryIO, size: int, stripe: int, stripes: int) -> Iterator[Member]:
+    if size == _EMPTY_ZIP_BYTES:
+        return
     with zipfile.ZipFile(stream) as archive:
         entries = [entry for entry in archive.infolist() if not entry.is_dir() and not is_litter(entry.filename)]
         check_unpacked_size(sum(entry.file_size for entry in entries), size)

@@ -22,7 +22,7 @@ ARTICLE_SCHEMA = pa.schema(
 _TABLE_PARTS = "table-parts"
 _FORMATS_BEST_FIRST = ("jats", "markdown", "text", "jsonl", "parquet", "pdf")
 # What one copy's label says of the article holds for its other copies.
-_VERDICTS_ON_THE_ARTICLE = frozenset({"correction", "retraction", "editorial", "not_research"})
+_VERDICTS_ON_THE_ARTICLE = frozenset({"correction", "retraction", "editorial", "not_research", "excluded"})
 _FEWEST_TITLE_WORDS = 5
 
 

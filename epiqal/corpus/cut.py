@@ -114,7 +114,9 @@ def _role_of_unnamed(section: Section, parent: Role | None, siblings: list[Role]
         return section.declared
     if Role.REFERENCES in siblings and not parent and last:
         return Role.BACK_MATTER
-    return Role.CONCLUSIONS if is_late else parent or Role.BODY
+    if is_late:
+        return last if last in WITHHELD else Role.CONCLUSIONS
+    return parent or Role.BODY
 
 
 def _render(sections: list[Section]) -> str:

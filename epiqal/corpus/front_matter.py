@@ -1,10 +1,11 @@
 """Find where the body starts, in formats that have no markup for the title page and the abstract."""
 
 from epiqal.corpus.document import Section
-from epiqal.corpus.roles import WITHHELD, Role, named_role
+from epiqal.corpus.roles import WITHHELD, Role, heading_key, named_role
 
 _MAX_FRONT_WORDS = 1800  # a title page, an abstract in two languages and a lay summary
 _MAX_ABSTRACT_PART_WORDS = 350
+_STUDY_ROLES = frozenset({Role.METHODS, Role.RESULTS, Role.MERGED})
 
 
 def mark_front_matter(sections: list[Section]) -> bool:
@@ -15,24 +16,39 @@ def mark_front_matter(sections: list[Section]) -> bool:
     roles = [named_role(section.title) for section in sections]
     sizes = [sum(len(block.split()) for block in section.blocks) for section in sections]
     early = [number for number in range(min(len(sections), 60)) if sum(sizes[:number]) <= _MAX_FRONT_WORDS]
-    start = None
-    for number in early:
-        if roles[number] is not Role.INTRODUCTION:
-            continue
-        since = roles[0 if start is None else start + 1 : number]
-        ends_an_abstract = any(role not in (None, Role.INTRODUCTION) for role in since)
-        # "Background" as a subheading of the Discussion is followed by no Methods or Results.
-        leads_the_body = any(role in (Role.METHODS, Role.RESULTS, Role.MERGED) for role in roles[number:])
-        if (start is None and not any(role in (Role.METHODS, Role.RESULTS) for role in since)) or (
-            ends_an_abstract and leads_the_body
-        ):
-            start = number
+    start = _introduction(sections, roles, early)
     end = _end_of_structured_abstract(roles, sizes, [number for number in early if number >= (start or 0)])
     for section in sections[: end or start or 0]:
         section.is_front_matter = True
     if end or start is not None:
         _lift(sections[end or start or 0 :])
     return start is not None and not end
+
+
+def _introduction(sections: list[Section], roles: list[Role | None], early: list[int]) -> int | None:
+    start = None
+    for number in early:
+        if roles[number] is not Role.INTRODUCTION or _opens_an_abstract(sections, roles, number):
+            continue
+        since = roles[0 if start is None else start + 1 : number]
+        if start is None and Role.METHODS not in since and Role.RESULTS not in since:
+            start = number
+            continue
+        follows_an_abstract = any(role not in (None, Role.INTRODUCTION) for role in since) or (
+            start is not None and heading_key(sections[start].title).startswith(("background", "antecedentes"))
+        )
+        # "Background" as a subheading of the Discussion is followed by no Methods or Results.
+        if follows_an_abstract and _STUDY_ROLES.intersection(roles[number:]):
+            start = number
+    return start
+
+
+def _opens_an_abstract(sections: list[Section], roles: list[Role | None], number: int) -> bool:
+    """Whether the section is the first subsection of an abstract, and the body's headings outrank it."""
+    if number == 0 or roles[number - 1] is not Role.ABSTRACT or sections[number - 1].blocks:
+        return False
+    later = zip(sections[number:], roles[number:], strict=True)
+    return any(role in _STUDY_ROLES and section.level < sections[number].level for section, role in later)
 
 
 def _end_of_structured_abstract(roles: list[Role | None], sizes: list[int], early: list[int]) -> int | None:

@@ -113,7 +113,9 @@ def _sections(lines: list[str]) -> list[Section]:
                 row = " | ".join(_plain(cell) for cell in line.strip("|").split("|")).strip()
                 blocks.append(f"{blocks.pop()}\n{row}" if is_open and "|" in lines[number - 1] else row)
                 is_open = True
-        elif (not is_open or not is_wrapped or blocks[-1][-1:] in ".?!") and (run_in := _run_in(line, is_open)):
+        elif (not is_open or not is_wrapped or blocks[-1][-1:] in ".?!") and (
+            run_in := _run_in(line, is_open and is_wrapped)
+        ):
             sections.append(Section(run_in[0], top + (named_role(run_in[0]) in _RUN_IN_SUBSECTIONS), [run_in[1]]))
             is_open = True
         else:
@@ -141,7 +143,7 @@ def _heading(line: str, after: str, open_block: str, top: int) -> Section | None
     depth = numbered[1].count(".") if numbered else 0
     is_sentence = title[-1] in ".,;" and len(title.split()) > 1 + bool(numbered)
     # With no blank line before it, only a bare name is a heading: wrapped prose has short lines too.
-    fits = not open_block or (len(title.split()) <= 5 and (open_block[-1] in ".?!)]" or role not in SHOWN))
+    fits = not open_block or (len(title.split()) <= 5 and (open_block[-1] in ".?!)]" or title[-1] != "."))
     is_field = bool(re.search(r"\w: \S", title)) and not title.isupper() and role not in WITHHELD
     if role and fits and not is_sentence and not is_field and not line.startswith(("- ", "* ", "+ ", "• ")):
         return Section(title.rstrip(":. "), top + depth)

@@ -20,7 +20,7 @@ from epiqal.corpus.archives import tar_members, zip_members
 from epiqal.corpus.document import UnusableError
 from epiqal.corpus.formats import ARCHIVES, HEAD_BYTES, Format, format_by_name, format_of, require_article_name
 from epiqal.corpus.jats import read_jats
-from epiqal.corpus.limits import MAX_ARCHIVE_DEPTH, check_file_size, check_text_length, read_bounded
+from epiqal.corpus.limits import MAX_ARCHIVE_DEPTH, MEGABYTE, check_file_size, check_text_length, read_bounded
 from epiqal.corpus.outcome import Outcome, outcome_of
 from epiqal.corpus.overrides import Overrides
 from epiqal.corpus.plaintext import read_text
@@ -59,7 +59,8 @@ def read_source(source: Source, overrides: Overrides, guard: PdfGuard | None = N
     def open_file() -> BinaryIO:
         if source.file.is_local and not Path(source.file.path).is_file():
             raise UnusableError("unreadable", "It is a broken link, a folder that cannot be listed, or no plain file.")
-        return source.file.open()
+        # On an object store each of an archive reader's many small reads would be a request.
+        return io.BufferedReader(cast(io.RawIOBase, source.file.open()), MEGABYTE)
 
     reader = _Reader(overrides, guard or (lambda _: nullcontext()), source.stripe, source.stripes)
     for outcome in reader.file(source.file.label, open_file):
@@ -104,9 +105,9 @@ class _Reader:
             stream = cast(BinaryIO, gzip.GzipFile(fileobj=stream, mode="rb"))
         kind = format_of(name, _head(stream))
         if kind is Format.JSONL:
-            yield from self._rows(name, kind, jsonl_rows(_text_stream(stream), self.stripe, self.stripes))
+            yield from self._rows(name, kind, jsonl_rows(_text_stream(stream), size, self.stripe, self.stripes))
         elif kind is Format.PARQUET:
-            yield from self._rows(name, kind, parquet_rows(stream, self.stripe, self.stripes))
+            yield from self._rows(name, kind, parquet_rows(stream, size, self.stripe, self.stripes))
         else:
             check_file_size(size)
             yield from self._documents(name, kind, read_bounded(stream))

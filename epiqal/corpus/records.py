@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from epiqal.article import Article
 from epiqal.corpus.document import UnusableError, find_doi, tidy
-from epiqal.corpus.limits import MAX_FILE_BYTES, check_text_length
+from epiqal.corpus.limits import MAX_FILE_BYTES, check_text_length, check_unpacked_size
 from epiqal.corpus.outcome import TEXT_ID_PREFIX, Outcome, outcome_of
 from epiqal.corpus.overrides import Overrides
 from epiqal.corpus.plaintext import read_text
@@ -25,8 +25,11 @@ Row = tuple[str, object]  # its place in the file, and its value or the error th
 _DESCRIPTIVE = ("title", "journal", "date", "licence", "abstract")
 
 
-def jsonl_rows(lines: io.TextIOBase, stripe: int, stripes: int) -> Iterator[Row]:
+def jsonl_rows(lines: io.TextIOBase, size: int, stripe: int, stripes: int) -> Iterator[Row]:
+    unpacked = 0
     for number, line in enumerate(iter(lambda: lines.readline(MAX_FILE_BYTES), "")):
+        unpacked += len(line)
+        check_unpacked_size(unpacked, size)
         if len(line) >= MAX_FILE_BYTES:
             raise UnusableError("too_large", f"Line {number + 1} is longer than the limit for a file.")
         # Files joined with `cat` keep a byte-order mark at each seam.
@@ -38,7 +41,7 @@ def jsonl_rows(lines: io.TextIOBase, stripe: int, stripes: int) -> Iterator[Row]
                 yield f"line {number + 1}", UnusableError("corrupt", f"It is not one JSON object per line ({cause}).")
 
 
-def parquet_rows(stream: BinaryIO, stripe: int, stripes: int) -> Iterator[Row]:
+def parquet_rows(stream: BinaryIO, size: int, stripe: int, stripes: int) -> Iterator[Row]:
     try:
         file = pq.ParquetFile(stream)
         if "text" not in map(str.lower, file.schema_arrow.names):
@@ -47,6 +50,7 @@ def parquet_rows(stream: BinaryIO, stripe: int, stripes: int) -> Iterator[Row]:
         first = 1
         for group in range(file.num_row_groups):
             if group % stripes == stripe:
+                check_unpacked_size(file.metadata.row_group(group).total_byte_size, size)
                 batches = file.iter_batches(batch_size=64, row_groups=[group], use_threads=False)
                 rows = (row for batch in batches for row in batch.to_pylist())
                 yield from ((f"row {number}", row) for number, row in enumerate(rows, first))

@@ -125,4 +125,4 @@ def _file_name(article_id: str) -> str:
 
 
 def _is_whole(content: bytes) -> bool:
-    return b"article>" in content[-4096:] or b"articleset>" in content[-4096:]
+    return bool(re.search(rb"</[\w:-]*article(?:set)?\s*>", content[-1024:]))

@@ -18,7 +18,6 @@ _CAPTION = re.compile(
     r"(?: ?(?P<number>\d{1,2}|(?-i:[IVX]{1,5}))\b(?P<rest>.*)|[.:](?: .*)?)$",
     re.IGNORECASE,
 )
-_MAX_CERTAIN_LEGEND_LINES = 2  # in the body's style; more may have run on into a paragraph
 _FIGURE_LINK = re.compile(r"(?:https?://\S+|doi:\s?\S+)$")
 
 
@@ -47,9 +46,21 @@ def lift_floats(page: Page, typography: Typography, joiner: Joiner) -> list[Floa
             blocks.append("\n".join(" | ".join(joiner.join([line]) for line in row) for row in rows))
         page.lines = [line for line in page.lines if line not in taken]
         is_plain = typography.is_body(caption) and not caption.runs[0][0].bold and not any(blocks[1:])
-        could_be_prose = is_plain or sum(map(typography.is_body, legend)) > _MAX_CERTAIN_LEGEND_LINES
+        could_be_prose = is_plain or _may_have_run_on(legend, page, typography)
         floats.append(Float(page.number, list(filter(None, blocks)), _citation(label), could_be_prose))
     return floats
+
+
+def _may_have_run_on(legend: list[Line], page: Page, typography: Typography) -> bool:
+    """Whether a caption in the body's style may have taken in a paragraph: manuscripts leave no space between."""
+    last = legend[-1]
+    touches_prose = any(
+        0 < line.middle - last.middle < 1.25 * typography.leading and line.overlaps(last.left, last.right)
+        for line in page.lines
+        if typography.is_body(line)
+    )
+    is_manuscript = typography.leading > 1.45 * typography.body.size
+    return sum(map(typography.is_body, legend)) > 1 and (touches_prose or is_manuscript)
 
 
 def table_cells(lines: list[Line]) -> set[Line]:

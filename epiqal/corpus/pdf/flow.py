@@ -12,6 +12,7 @@ from epiqal.corpus.roles import OMITTED, SHOWN, WITHHELD, Role, heading_key, nam
 
 _CONTINUES = re.compile(r"(?:and|y|e|et|&)\b", re.IGNORECASE)
 _MAX_HEADING_LINES = 3
+_ENDS_SHOWN_TEXT = WITHHELD | {Role.MERGED, Role.REFERENCES, Role.BACK_MATTER}
 
 
 @dataclass(slots=True)
@@ -121,9 +122,7 @@ def _sort_lines(page: Page, typography: Typography, small_print: Typography | No
         stands_out = line.style.bold or not typography.is_body_size(line) or (role and line.text.isupper())
         if in_a_sentence and not stands_out and not (_reads_discussion(line.text) and len(line.text.split()) <= 3):
             prose.add(line)  # a line of italics, or a line that happens to read "Results"
-        elif (
-            role in WITHHELD | {Role.MERGED, Role.REFERENCES} and (below in prose or _is_grand(line, typography))
-        ) or (role is Role.BACK_MATTER and _is_grand(line, typography)):
+        elif (role in WITHHELD and below in prose) or (role in _ENDS_SHOWN_TEXT and _is_grand(line, typography)):
             headings.append(line)
         elif below in prose or below in headings or (role in SHOWN and below is None):
             if not role and not stands_out and (SENTENCE_END.search(line.text) or line.text[0].islower()):

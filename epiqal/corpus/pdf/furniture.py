@@ -23,7 +23,7 @@ def strip_furniture(pages: list[Page]) -> list[str]:
 
 
 def _strip_running_heads(pages: list[Page]) -> list[str]:
-    repeats: dict[str, list[Line]] = defaultdict(list)
+    repeats: dict[tuple[object, ...], list[Line]] = defaultdict(list)
     furniture = set()
     for page in pages:
         top = min((line.middle for line in page.lines), default=0)
@@ -34,7 +34,8 @@ def _strip_running_heads(pages: list[Page]) -> list[str]:
             if _PAGE_NUMBER.fullmatch(line.text) and min(line.middle - top, bottom - line.middle) < 6:
                 furniture.add(line)
             elif named_role(line.text) in (None, *OMITTED):
-                repeats[re.sub(r"[\d\s]+", "", line.text)].append(line)
+                for key in _head_keys(line):
+                    repeats[key].append(line)
     # Odd and even pages have different heads, so a short article shows each only twice.
     fewest = 2 if len(pages) < 9 else 3
     for lines in repeats.values():
@@ -47,6 +48,16 @@ def _strip_running_heads(pages: list[Page]) -> list[str]:
     for page in pages:
         page.lines = [line for line in page.lines if line not in furniture]
     return heads
+
+
+def _head_keys(line: Line) -> list[tuple[object, ...]]:
+    """A running head is the same on each page, but for at most one number, which rises with the page."""
+    words = re.sub(r"[\d\s]+", "", line.text)
+    numbers = [int(number) for number in re.findall(r"\d{1,9}", line.text)[:12]]
+    return [(words, *numbers)] + [
+        (words, *numbers[:place], ("page", number - line.page), *numbers[place + 1 :])
+        for place, number in enumerate(numbers)
+    ]
 
 
 def _strip_line_numbers(pages: list[Page]) -> None:
