@@ -1,5 +1,6 @@
 """A folder on a local disk or at any URI that pyarrow opens."""
 
+import io
 import os
 import uuid
 from collections.abc import Iterator
@@ -70,7 +71,7 @@ class Location:
     def open(self) -> BinaryIO:
         """Open for reading, with seeking."""
         try:
-            stream: BinaryIO = self.filesystem.open_input_file(self.path)
+            stream: BinaryIO = io.BufferedReader(self.filesystem.open_input_file(self.path), 1 << 16)
         except FileNotFoundError:
             raise UserError(f"{self}: no such file") from None
         except OSError as error:

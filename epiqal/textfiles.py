@@ -1,10 +1,11 @@
 """Text, JSON lines and YAML, read as people save them."""
 
 import codecs
+import gzip
 import io
 import json
 from collections.abc import Hashable, Iterator
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar, cast
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -45,8 +46,12 @@ def decode(content: bytes) -> str:
 
 
 def open_text(file: Location) -> io.TextIOWrapper:
-    """As `decode`, for a file too large to hold."""
+    """As `decode`, for a file too large to hold. It may be gzipped."""
     stream = file.open()
+    if stream.read(2) == b"\x1f\x8b":
+        stream.seek(0)
+        stream = cast(BinaryIO, gzip.GzipFile(fileobj=stream))
+    stream.seek(0)
     encoding, errors = _codec(stream.read(256))
     stream.seek(0)
     return io.TextIOWrapper(stream, encoding, errors)

@@ -5,6 +5,11 @@ import sys
 import typer
 
 from epiqal.errors import EpiqalError
+from ray_app.commands.build import build
+from ray_app.commands.demo import demo
+from ray_app.commands.evaluate import evaluate, score
+from ray_app.commands.fetch import fetch
+from ray_app.commands.ingest import ingest
 from ray_app.console import progress
 
 app = typer.Typer(
@@ -15,9 +20,8 @@ app = typer.Typer(
 )
 
 
-@app.callback()
-def _commands() -> None:
-    pass
+for command in (demo, fetch, ingest, build, evaluate, score):
+    app.command()(command)
 
 
 def main() -> None:

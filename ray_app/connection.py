@@ -10,6 +10,7 @@ from typing import Any
 from unittest import mock
 
 from epiqal.errors import UserError
+from ray_app.console import progress
 
 # Ray reads these as it is imported, and its workers inherit them.
 _ALWAYS = {
@@ -54,6 +55,9 @@ def connect(**local_resources: Any) -> Iterator[None]:
     try:
         _silence_ray_data()
         yield
+    except KeyboardInterrupt:
+        progress.print("Stopped. Finished work is kept: run the same command to go on from here.")
+        raise
     finally:
         ray.shutdown()
 

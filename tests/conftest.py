@@ -8,6 +8,8 @@ from hypothesis import settings
 
 from ray_app import cli
 from ray_app.connection import connect, prepare_environment
+from tests import scripted
+from tests.workbench import Workbench
 
 ROOT = Path(__file__).parent.parent
 
@@ -62,3 +64,14 @@ def epiqal(monkeypatch, capsys):
         return Outcome(stop.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def bench(tmp_path):
+    return Workbench(tmp_path)
+
+
+@pytest.fixture
+def script(monkeypatch):
+    """Give the scripted engine a function `(model, request, sample) -> reply or None` to try first."""
+    return lambda function: monkeypatch.setattr(scripted.Engine, "script", staticmethod(function))

@@ -1,0 +1,51 @@
+"""Put an item to a model. Evaluation and the difficulty pool ask in the same words."""
+
+from dataclasses import dataclass
+
+from epiqal.asking import Asker
+from epiqal.parsing import LETTERS, BadReply, parse_answer
+from epiqal.records import Status
+from epiqal.waves import Stage
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: Status
+    chosen: list[int] | None = None
+    reply: str = ""  # or why there is none
+    marks: tuple[str, ...] = ()  # how the run departed from the protocol
+
+
+def answer_pattern(option_count: int, *, chain_of_thought: bool) -> str:
+    """None, or letters in order. With chain of thought, some reasoning has to come first."""
+    letters = LETTERS[:option_count]
+    lists = [first + "".join(f"(, {later})?" for later in letters[place + 1 :]) for place, first in enumerate(letters)]
+    final = f"Answer: (None|{'|'.join(lists)})"
+    return rf"Reasoning: [^\n]{{40}}[^\n]*\n([^\n]*\n)*{final}" if chain_of_thought else final
+
+
+def answer(
+    asker: Asker, item_id: str, document: str, question: str, options: list[str], *, chain_of_thought: bool = False
+) -> Stage[Answer]:
+    """A tested model gets one try: a second would hide how often it fails to answer."""
+    spec = asker.model.spec
+    prompt = asker.prompts.render(
+        "answer", document, question=question, options=options, chain_of_thought=chain_of_thought
+    )
+    request = asker.request(
+        prompt,
+        spec.reply_tokens.chain_of_thought if chain_of_thought else spec.reply_tokens.answer,
+        asker.config.evaluation.temperature,
+        (item_id, "answer"),
+        pattern=answer_pattern(len(options), chain_of_thought=chain_of_thought),
+    )
+    (reply,) = yield [request]
+    if reply.failure:
+        return Answer(reply.failure, reply=reply.detail)
+    marks = (*(["thinks"] if spec.thinks else []), *(f"refused {setting}" for setting in reply.refused))
+    (sample,) = reply.samples
+    try:
+        chosen = parse_answer(sample, len(options))
+    except BadReply as error:
+        return Answer(error.status, reply=sample.text, marks=marks)
+    return Answer("answered" if chosen else "abstained", chosen, sample.text, marks)

@@ -1,0 +1,121 @@
+"""The checking group: one checker's votes on an article's options and rewritten stems."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from epiqal.article import Article
+from epiqal.asking import CHOICE_TOKENS, Asker, Failure
+from epiqal.engines.base import Sample
+from epiqal.parsing import BadReply, parse_json, parse_verdict, visible_text
+from epiqal.records import Draft, Option, Stem, Vote, Work
+from epiqal.selection import shortfall
+from epiqal.subsets import SUBSETS
+from epiqal.votes import VoteRule
+from epiqal.waves import Stage, together
+
+_CHARACTERS_PER_TOKEN = 2.5  # low, so that a reason of the greatest length still leaves room for the verdict
+
+
+class _SecondLook(BaseModel):
+    model_config = ConfigDict(json_schema_extra={"additionalProperties": False})
+
+    reason: str
+    verdict: Literal["Yes", "No"] = Field(description="Whether the label is right")
+
+
+def check(asker: Asker, article: Article, work: Work) -> Stage[Work]:
+    """Add this model's votes, less those that can no longer change a decision."""
+    yield from together(_Checker(asker, article, draft).run() for draft in work.drafts)
+    return work
+
+
+class _Checker:
+    def __init__(self, asker: Asker, article: Article, draft: Draft) -> None:
+        self._asker = asker
+        self._settings = asker.config.checking
+        self._rule = VoteRule.of(self._settings)
+        self._draft = draft
+        self._document = SUBSETS[draft.subset].document(article)
+
+    def run(self) -> Stage[None]:
+        # The correct options go first: without them, no vote on a distractor matters.
+        yield from together(self._option(option) for option in self._draft.options if option.correct)
+        yield from together(self._option(option) for option in self._draft.options if not option.correct)
+        yield from together(self._stem(stem) for stem in self._draft.stems[1:])
+
+    def _can_matter(self, votes: list[Vote]) -> bool:
+        if not self._settings.early_stop:
+            return True
+        alive = [option for option in self._draft.options if self._rule.band(option.votes) != "rejected"]
+        return self._rule.band(votes) == "incomplete" and not shortfall(self._asker.config, self._draft, alive)
+
+    def _option(self, option: Option) -> Stage[None]:
+        if not self._can_matter(option.votes):
+            return
+        votes = self._open_votes(option.votes)
+        if self._settings.check != "labelled":
+            prompt = self._prompt("check_blind", option=option.text)
+            for vote, verdict in zip(votes, (yield from self._yes_or_no(prompt, option.id)), strict=True):
+                if isinstance(verdict, Failure):
+                    vote.reason = f"{verdict.reason}: {verdict.detail}"
+                else:
+                    vote.blind = verdict == option.correct
+                    vote.keep = vote.blind if vote.blind or self._settings.check == "blind" else None
+            votes = [vote for vote in votes if vote.blind is False and vote.keep is None]
+        if votes and self._can_matter(option.votes):
+            yield from self._second_look(option, votes)
+
+    def _second_look(self, option: Option, votes: list[Vote]) -> Stage[None]:
+        budget = self._asker.model.spec.reply_tokens.reason
+        schema = _SecondLook.model_json_schema()
+        schema["properties"]["reason"]["maxLength"] = max(int((budget - 12) * _CHARACTERS_PER_TOKEN), 1)
+        prompt = self._prompt(
+            "check_labelled",
+            option=option.text,
+            correct=option.correct,
+            evidence=[self._document[span.start : span.end] for span in option.evidence],
+        )
+        seed = (option.id, "second look")
+        request = self._asker.request(prompt, budget, self._settings.temperature, seed, n=len(votes), schema=schema)
+        for vote, look in zip(votes, (yield from self._asker.sample(request, _read_second_look)), strict=True):
+            if isinstance(look, Failure):
+                vote.reason = f"{look.reason}: {look.detail}"
+            else:
+                vote.keep, vote.reason = look.verdict == "Yes", look.reason
+
+    def _stem(self, stem: Stem) -> Stage[None]:
+        if not self._can_matter(stem.votes):
+            return
+        answers = [option.text for option in self._draft.options if option.correct]
+        prompt = self._prompt("check_stem", rewritten=stem.text, answers=answers)
+        votes = self._open_votes(stem.votes)
+        for vote, verdict in zip(votes, (yield from self._yes_or_no(prompt, stem.text)), strict=True):
+            if isinstance(verdict, Failure):
+                vote.reason = f"{verdict.reason}: {verdict.detail}"
+            else:
+                vote.keep = verdict
+
+    def _open_votes(self, cast: list[Vote]) -> list[Vote]:
+        votes = [Vote(model=self._asker.model.name) for _ in range(self._settings.votes)]
+        cast += votes
+        return votes
+
+    def _prompt(self, name: str, **values: object) -> str:
+        draft = self._draft
+        return self._asker.prompts.render(name, self._document, subset=draft.subset, question=draft.question, **values)
+
+    def _yes_or_no(self, prompt: str, subject: str) -> Stage[list[bool | Failure]]:
+        settings = self._settings
+        request = self._asker.request(
+            prompt, CHOICE_TOKENS, settings.temperature, (subject, "vote"), n=settings.votes, choices=("Yes", "No")
+        )
+        return (yield from self._asker.sample(request, parse_verdict))
+
+
+def _read_second_look(sample: Sample) -> _SecondLook:
+    """JSON if the model kept to it, else prose that ends in its verdict."""
+    try:
+        return parse_json(sample, _SecondLook)
+    except BadReply:
+        return _SecondLook(reason=visible_text(sample)[-600:], verdict="Yes" if parse_verdict(sample) else "No")

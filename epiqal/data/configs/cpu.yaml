@@ -1,0 +1,35 @@
+# One small model in every role, on a laptop. For trying the pipeline, not for a benchmark to publish.
+max_document_tokens: 900
+articles_per_shard: 1
+models:
+  smollm2-1.7b:
+    model: HuggingFaceTB/SmolLM2-1.7B-Instruct
+    engine: transformers
+    reply_tokens: {reason: 80, chain_of_thought: 256}
+generation:
+  models: [smollm2-1.7b]
+  style: guided
+  attempts: 2
+  topic_shortlist: 4
+options:
+  answer_mix: {none: 0, one: 1, several: 0}
+  spare_correct: 0
+  spare_distractors: 1
+  balance_length: false
+checking:
+  models: [smollm2-1.7b]
+  temperature: 0.5
+  reject_below: 0.5
+knowledge:
+  graphs: [../demo-graph.csv]
+  mention_model: null
+  encoder: null
+  max_diseases: 1
+  max_triples: 4
+difficulty:
+  models: [smollm2-1.7b]
+  rounds: 1
+  glossaries: [../demo-glossary.csv]
+evaluation:
+  models: [smollm2-1.7b]
+  chain_of_thought: without

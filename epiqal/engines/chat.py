@@ -1,0 +1,41 @@
+"""Turn a prompt into the token ids of one user turn, the same way for every local engine."""
+
+from datetime import datetime
+from typing import Any
+
+from epiqal.engines.spec import ModelSpec
+from epiqal.errors import UserError
+
+_FIXED_DATE = datetime(2025, 1, 1)
+
+
+class ChatEncoder:
+    def __init__(self, tokenizer: Any, spec: ModelSpec) -> None:
+        self._tokenizer = tokenizer
+        # `strftime_now` is how templates that take no `date_string` read the clock.
+        self._arguments = {"strftime_now": _FIXED_DATE.strftime} | spec.template_args
+        if not tokenizer.chat_template and "chat_template" not in self._arguments:
+            raise UserError(f"{spec.model} has no chat template; use an instruction-tuned model")
+        self._control_tokens = [
+            token.content
+            for token in tokenizer.added_tokens_decoder.values()
+            if token.special and len(token.content) > 1
+        ]
+
+    def encode(self, prompt: str) -> list[int]:
+        # An article that spells out a control token must not end the turn, so the token is broken by a word joiner.
+        for token in self._control_tokens:
+            if token in prompt:
+                prompt = prompt.replace(token, f"{token[0]}\u2060{token[1:]}")
+        text = self._tokenizer.apply_chat_template(
+            [{"role": "user", "content": prompt}], tokenize=False, add_generation_prompt=True, **self._arguments
+        )
+        token_ids: list[int] = self._tokenizer.encode(text, add_special_tokens=False, verbose=False)
+        return token_ids
+
+    def single_tokens(self, choices: tuple[str, ...] | None) -> dict[int, str] | None:
+        """The choices by token id, if each is one token: then a reply takes one step and needs no grammar."""
+        encoded = [self._tokenizer.encode(choice, add_special_tokens=False) for choice in choices or ()]
+        if not choices or any(len(token_ids) != 1 for token_ids in encoded):
+            return None
+        return {token_ids[0]: choice for token_ids, choice in zip(encoded, choices, strict=True)}

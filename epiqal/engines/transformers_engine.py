@@ -1,0 +1,137 @@
+"""Hugging Face transformers in this process: the engine for a machine with no GPU."""
+
+import gc
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from epiqal.engines.base import TOP_LOGPROBS, Reply, Request, Sample
+from epiqal.engines.chat import ChatEncoder
+from epiqal.engines.cpu_kernels import pack_linear_layers
+from epiqal.engines.decoding import Decoder, Grammars
+from epiqal.engines.kv_cache import SeparateCaches, SharedCache, can_share, common_length
+from epiqal.engines.spec import ModelSpec
+from epiqal.errors import UserError
+
+_BATCH_SEQUENCES = 16
+_BATCH_TOKENS = 4096  # beyond the shared prefix
+# Architectures that only call their linear layers; others read the weights too, and so cannot have them packed.
+_PLAIN_LINEAR_MODELS = {"llama", "mistral", "phi3", "qwen2", "qwen3", "smollm3"}
+
+
+@dataclass
+class _Job:
+    ticket: int
+    request: Request
+    token_ids: list[int]
+    reply: Reply = field(default_factory=Reply)
+
+
+class TransformersEngine:
+    def __init__(self, spec: ModelSpec) -> None:
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        if spec.gpu_count and not torch.cuda.is_available():
+            raise UserError("`gpus` is 1, but torch finds no GPU")
+        device = "cuda" if spec.gpu_count else "cpu"
+        self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(spec.model, revision=spec.revision)
+        self._encoder = ChatEncoder(self._tokenizer, spec)
+        model: Any = transformers.AutoModelForCausalLM.from_pretrained(
+            spec.model, revision=spec.revision, dtype=_dtype(spec), device_map=device, **spec.engine_args
+        )
+        if spec.adapter:
+            model = _merge_adapter(model, spec.adapter)
+        if device == "cpu" and model.config.model_type in _PLAIN_LINEAR_MODELS:
+            pack_linear_layers(model)
+        text_config = model.config.get_text_config()
+        self._context_tokens: int = spec.context_tokens or getattr(text_config, "max_position_embeddings", 1 << 30)
+        ends = model.generation_config.eos_token_id
+        self._end_tokens = sorted(
+            {*(ends if isinstance(ends, list) else [ends]), self._tokenizer.eos_token_id} - {None}
+        )
+        self._grammars = Grammars(self._tokenizer, text_config.vocab_size, self._end_tokens)
+        self._cache = SharedCache(model.eval()) if can_share(model) else SeparateCaches(model.eval())
+        self._queue: list[_Job] = []
+
+    def submit(self, ticket: int, request: Request) -> None:
+        self._queue.append(_Job(ticket, request, self._encoder.encode(request.prompt)))
+
+    def collect(self) -> list[tuple[int, Reply]]:
+        for job in self._queue:
+            if len(job.token_ids) + job.request.max_tokens > self._context_tokens:
+                self._queue.remove(job)
+                return [(job.ticket, Reply.too_long(len(job.token_ids), job.request, self._context_tokens))]
+        batch = self._next_batch()
+        with torch.inference_mode():
+            self._run(batch)
+        return [(job.ticket, job.reply) for job in batch]
+
+    def close(self) -> None:
+        del self._cache
+        gc.collect()
+        torch.cuda.empty_cache()
+
+    def _next_batch(self) -> list[_Job]:
+        """The oldest request, and those that share most of its prompt."""
+        first = self._queue[0]
+        batch, sequences, tokens = [first], first.request.n, 0
+        for job in self._queue[1:]:
+            own_tokens = len(job.token_ids) - common_length(job.token_ids, first.token_ids)
+            if sequences + job.request.n <= _BATCH_SEQUENCES and tokens + own_tokens <= _BATCH_TOKENS:
+                batch.append(job)
+                sequences += job.request.n
+                tokens += own_tokens
+        self._queue = [job for job in self._queue if all(job is not taken for taken in batch)]
+        return batch
+
+    def _run(self, batch: list[_Job]) -> None:
+        self._cache.start_batch()
+        decoders: list[tuple[_Job, Decoder, dict[str, float] | None]] = []
+        active = []
+        for job in batch:
+            sequence, logits, cached = self._cache.read(job.token_ids)
+            job.reply.prompt_tokens, job.reply.cached_tokens = len(job.token_ids), cached
+            logprobs = self._top_logprobs(logits) if job.request.logprobs else None
+            choices = self._encoder.single_tokens(job.request.choices)
+            for sample in range(job.request.n):
+                grammar = None if choices else self._grammars.matcher(job.request)
+                decoder = Decoder(job.request, sample, grammar, choices, self._end_tokens)
+                decoders.append((job, decoder, logprobs))
+                if tokens := decoder.step(logits):
+                    active.append((decoder, self._cache.fork(sequence), tokens))
+        while active:
+            all_logits = self._cache.extend([(sequence, tokens) for _, sequence, tokens in active])
+            active = [
+                (decoder, sequence, tokens)
+                for (decoder, sequence, _), logits in zip(active, all_logits, strict=True)
+                if (tokens := decoder.step(logits))
+            ]
+        for job, decoder, logprobs in decoders:
+            text = self._tokenizer.decode(decoder.tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+            job.reply.samples.append(Sample(text=text, finish=decoder.finish, logprobs=logprobs))
+            job.reply.generated_tokens += len(decoder.tokens)
+
+    def _top_logprobs(self, logits: torch.Tensor) -> dict[str, float]:
+        top = logits.log_softmax(-1).topk(TOP_LOGPROBS)
+        pairs = zip(top.indices.tolist(), top.values.tolist(), strict=True)
+        return {self._tokenizer.decode([token]): logprob for token, logprob in reversed(list(pairs))}
+
+
+def _dtype(spec: ModelSpec) -> str:
+    """bfloat16 is several times faster than float32 on a processor that has it, and several times slower elsewhere."""
+    if spec.dtype != "auto" or spec.gpu_count:
+        return spec.dtype
+    return "bfloat16" if torch.cpu._is_avx512_bf16_supported() else "float32"
+
+
+def _merge_adapter(model: Any, folder: str) -> Any:
+    import peft
+
+    tuned = peft.PeftModel.from_pretrained(model, folder)
+    stored = set(peft.load_peft_weights(folder, device="cpu"))
+    if unused := stored - set(peft.get_peft_model_state_dict(tuned, save_embedding_layers=True)):
+        raise UserError(f"the adapter in {Path(folder)} does not fit this model, which has no {min(unused)}")
+    return tuned.merge_and_unload()

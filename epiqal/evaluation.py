@@ -1,0 +1,117 @@
+"""Put a benchmark's items to the models under test."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from epiqal.answering import answer
+from epiqal.asking import Asker
+from epiqal.engines.loading import Model
+from epiqal.hashing import digest
+from epiqal.items import Gold, Item, read_benchmark
+from epiqal.prompting import Prompts
+from epiqal.run_folder import RunFolder, write_lines
+from epiqal.scoring import Prediction, Score, score_records
+from epiqal.settings import Config
+from epiqal.textfiles import read_jsonl
+from epiqal.waves import Runner, Stage, together
+
+ITEMS = "items"
+_MODES = {"both": (False, True), "with": (True,), "without": (False,)}
+
+
+@dataclass(frozen=True)
+class Sharded:
+    shards: int
+    versions: dict[str | None, int]  # by subset, the most stem versions that an item has
+
+
+def shard_items(folder: RunFolder, articles_per_shard: int) -> Sharded:
+    """Split the folder's copy of the items so that each article's stay together, holding one shard at a time."""
+    offsets: dict[str | None, list[int]] = defaultdict(list)
+    versions: dict[str | None, int] = defaultdict(int)
+    with (folder.root / "items.jsonl").open() as stream:
+        while True:
+            offset = stream.tell()
+            if not (line := stream.readline()):
+                break
+            item = Item.model_validate_json(line)
+            offsets[item.article_id].append(offset)
+            versions[item.subset] = max(versions[item.subset], len(item.stems))
+        groups = list(offsets.values())
+        starts = range(0, len(groups), articles_per_shard)
+        for number, start in enumerate(starts):
+            rows = []
+            for offset in (offset for group in groups[start : start + articles_per_shard] for offset in group):
+                stream.seek(offset)
+                rows.append({"item": stream.readline().decode()})
+            folder.shard(ITEMS, number).write_rows(rows)
+    return Sharded(len(starts), dict(versions))
+
+
+@dataclass
+class AnswerJob:
+    folder: RunFolder
+    config: Config
+    prompts: Prompts
+    name: str
+    model: Model
+    versions: dict[str | None, int] = field(default_factory=dict)
+
+    def run(self, shard: int, runner: Runner | None) -> None:
+        assert runner is not None
+        by_article: dict[str, list[Item]] = defaultdict(list)
+        for row in self.folder.shard(ITEMS, shard).read_rows():
+            item = Item.model_validate_json(row["item"])
+            by_article[item.article_id or ""].append(item)
+        answered = runner.run([(article_id, self._article(items)) for article_id, items in by_article.items()])
+        rows = [{"prediction": prediction.model_dump_json()} for article in answered for prediction in article]
+        self.folder.shard(self.name, shard).write_rows(rows)
+
+    def _article(self, items: list[Item]) -> Stage[list[Prediction]]:
+        modes = _MODES[self.config.evaluation.chain_of_thought]
+        return together(self._put(item, cot, *form) for item in items for cot in modes for form in self._forms(item))
+
+    def _forms(self, item: Item) -> Iterator[tuple[int | None, str]]:
+        """The shipped question; and its versions, if it has them all, so that rounds are compared on the same items."""
+        yield None, item.question
+        if self.config.evaluation.stem_versions and len(item.stems) == self.versions[item.subset] > 1:
+            yield from ((place, stem.question) for place, stem in enumerate(item.stems))
+
+    def _put(self, item: Item, cot: bool, version: int | None, question: str) -> Stage[Prediction]:
+        asker = Asker(self.config, self.prompts, self.model)
+        given = yield from answer(asker, item.id, item.document, question, item.options, chain_of_thought=cot)
+        return Prediction(
+            id=item.id,
+            model=self.model.name,
+            cot=cot,
+            answer=given.chosen,
+            status=given.status,
+            fingerprint=item.fingerprint,
+            round=version,
+            marks=list(given.marks),
+            reply=given.reply,
+        )
+
+
+def keep_predictions(folder: RunFolder, job: AnswerJob, shards: int) -> None:
+    """Each model has its own file, so evaluating one more leaves the others' in place."""
+    rows = (row for shard in range(shards) for row in folder.shard(job.name, shard).read_rows())
+    predictions = (Prediction.model_validate_json(row["prediction"]) for row in rows)
+    write_lines(folder.root / "predictions" / f"{digest(job.model.name)}.jsonl", predictions)
+
+
+def gather_scores(folder: RunFolder) -> list[Score]:
+    """Write predictions.jsonl and scores.json for every model evaluated here, less answers to items since changed."""
+    gold = list(read_benchmark(folder.root, Gold))
+    current = {(item.id, item.fingerprint) for item in gold}
+
+    def predictions() -> Iterable[Prediction]:
+        stored = (each for file in (folder.root / "predictions").children() for each in read_jsonl(file, Prediction))
+        return (each for each in stored if (each.id, each.fingerprint) in current)
+
+    write_lines(folder.root / "predictions.jsonl", predictions())
+    scores = score_records(gold, predictions(), str(folder.root))
+    (folder.root / "scores.json").write(json.dumps([score.model_dump() for score in scores], indent=2) + "\n")
+    return scores

@@ -1,0 +1,213 @@
+"""A build's or an evaluation's folder: its version, its lease, its pinned models and its costs."""
+
+import json
+import os
+import socket
+import threading
+import time
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+import psutil
+from pydantic import BaseModel, ValidationError
+
+from epiqal.config import config_error, dump_config
+from epiqal.engines.loading import Model, pin
+from epiqal.errors import UserError
+from epiqal.items import FORMAT_VERSION
+from epiqal.settings import Config
+from epiqal.storage import Location
+from epiqal.waves import Usage
+
+LEASE_SECONDS = 60
+Stored = TypeVar("Stored", bound=BaseModel)
+Kind = Literal["build", "evaluation"]
+
+
+class _Marker(BaseModel):
+    format_version: int = FORMAT_VERSION
+    kind: str = ""
+    revisions: dict[str, str] = {}
+
+
+class _Lease(BaseModel):
+    holder: str
+    host: str
+    pid: int
+    started: float
+    heartbeat: float
+
+    def is_live(self) -> bool:
+        if self.host == socket.gethostname():
+            try:
+                process = psutil.Process(self.pid)
+                # Process ids are reused, so the start time has to match too.
+                if process.status() == psutil.STATUS_ZOMBIE or abs(process.create_time() - self.started) > 2:
+                    return False
+            except psutil.NoSuchProcess:
+                return False
+        return time.time() - self.heartbeat < LEASE_SECONDS
+
+
+class Invocation(BaseModel):
+    finished: bool = False
+    articles: int = 0
+    items: dict[str, int] = {}
+    models: dict[str, Usage] = {}
+
+
+class Stats(Invocation):
+    format_version: int = FORMAT_VERSION
+    earlier: list[Invocation] = []
+
+
+def read_stored(file: Location, kind: type[Stored]) -> Stored | None:
+    """None if the file is absent or was cut short."""
+    try:
+        return kind.model_validate_json(file.read()) if file.is_file() else None
+    except ValidationError:
+        return None
+
+
+def write_stored(file: Location, record: BaseModel) -> None:
+    file.write(record.model_dump_json(indent=2) + "\n")
+
+
+def write_lines(file: Location, records: Iterable[BaseModel]) -> None:
+    with file.writing() as stream:
+        for record in records:
+            # In ASCII, because some readers split lines at Unicode's own separators.
+            stream.write(json.dumps(record.model_dump(mode="json")).encode() + b"\n")
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    root: Location
+    kind: Kind
+
+    @property
+    def replies(self) -> Location:
+        return self.root / "replies"
+
+    @property
+    def tables(self) -> Location:
+        return self.root / "tables"
+
+    def shard(self, table: str, number: int) -> Location:
+        return self.tables / table / f"{number:05}.parquet"
+
+    def _marker(self) -> _Marker:
+        return read_stored(self.root / "run.json", _Marker) or _Marker(kind=self.kind)
+
+    def check(self) -> None:
+        """Refuse a folder that is not ours to write in."""
+        if self.root.is_file():
+            raise UserError(f"{self.root} is a file, where a folder is needed")
+        names = [child.name for child in self.root.children() if not child.name.startswith(".")]
+        if "run.json" not in names and (taken := set(names) & _OUR_NAMES):
+            raise UserError(f"{self.root} is not a run folder, and its {min(taken)} would be overwritten")
+        marker = self._marker()
+        if marker.format_version > FORMAT_VERSION:
+            raise UserError(
+                f"{self.root} has format {marker.format_version}; this epiqal reads up to {FORMAT_VERSION}: upgrade it"
+            )
+        if marker.kind != self.kind:
+            raise UserError(
+                f"{self.root} holds a run of another kind ({marker.kind}); give the {self.kind} its own folder"
+            )
+
+    def pin_models(self, config: Config, names: Iterable[str]) -> tuple[dict[str, Model], list[str]]:
+        """The models and the faults. A folder keeps its first revision of each, so a hub update redoes nothing."""
+        revisions = self._marker().revisions
+        models, faults = {}, []
+        for name in dict.fromkeys(names):
+            try:
+                models[name] = pin(name, config.models[name], revisions.get(_revision_key(config, name)))
+            except UserError as error:
+                faults.append(str(error))
+        return models, faults
+
+    @contextmanager
+    def in_use(self, config: Config, models: dict[str, Model]) -> Iterator[Invocation]:
+        """Hold the folder, and store the invocation's figures however it ends."""
+        self.check()
+        if not (self.root / "run.json").is_file():
+            write_stored(self.root / "run.json", self._marker())
+        with self._lease():
+            marker = self._marker()
+            pinned = {name: model.spec for name, model in models.items()}
+            marker.revisions |= {_revision_key(config, n): spec.revision for n, spec in pinned.items() if spec.revision}
+            write_stored(self.root / "run.json", marker)
+            (self.root / "config.yaml").write(dump_config(config.model_copy(update={"models": config.models | pinned})))
+            earlier = self.invocations()
+            invocation = Invocation(models={name: Usage() for name in models})
+            try:
+                yield invocation
+                invocation.finished = True
+            finally:
+                write_stored(self.root / "stats.json", Stats(**dict(invocation), earlier=earlier))
+
+    def invocations(self) -> list[Invocation]:
+        stats = read_stored(self.root / "stats.json", Stats)
+        return [*stats.earlier, Invocation.model_validate(stats.model_dump())] if stats else []
+
+    @contextmanager
+    def _lease(self) -> Iterator[None]:
+        file = self.root / "lease.json"
+        me = psutil.Process()
+        mine = _Lease(
+            holder=uuid.uuid4().hex, host=socket.gethostname(), pid=os.getpid(), started=me.create_time(), heartbeat=0
+        )
+
+        def beat() -> None:
+            write_stored(file, mine.model_copy(update={"heartbeat": time.time()}))
+
+        def refuse_if_held() -> None:
+            if (other := read_stored(file, _Lease)) and other.holder != mine.holder and other.is_live():
+                raise UserError(
+                    f"{self.root} is in use by process {other.pid} on {other.host}. "
+                    f"If that has died, try again in {LEASE_SECONDS} seconds."
+                )
+
+        def keep_beating() -> None:
+            while not released.wait(LEASE_SECONDS / 6):
+                with suppress(OSError, UserError):  # the next beat may get through
+                    beat()
+
+        refuse_if_held()
+        beat()
+        time.sleep(0.05 if self.root.is_local else 1)  # of two that start together, the later writer wins
+        refuse_if_held()
+        released = threading.Event()
+        heart = threading.Thread(target=keep_beating, daemon=True)
+        heart.start()
+        try:
+            yield
+        finally:
+            released.set()
+            heart.join()
+            file.delete()
+
+
+_OUR_NAMES = {
+    "tables",
+    "config.yaml",
+    "stats.json",
+    "benchmark.jsonl",
+    "items.jsonl",
+    "predictions",
+    "predictions.jsonl",
+}
+
+
+def _revision_key(config: Config, name: str) -> str:
+    spec = config.models[name]
+    return f"{spec.model}@{spec.revision or 'main'}"
+
+
+def refuse(faults: list[str]) -> None:
+    if faults:
+        raise config_error("the run cannot start", faults)

@@ -1,0 +1,57 @@
+"""Plan an item from the seed, and choose among its checked options so that the plan is met.
+
+The plan fixes how many options are correct, where the correct ones rank in length, and the order. So neither "pick
+one", "pick the longest" nor "pick the first" does better than chance.
+"""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+from epiqal.hashing import random_of
+from epiqal.records import Draft, Option, Plan
+from epiqal.settings import Config
+
+
+def plan_item(config: Config, item_id: str) -> Plan:
+    options = config.options
+    random = random_of(config.seed, item_id, "plan")
+    mix = options.answer_mix
+    (correct,) = random.choices([0, 1, 2], [mix.none, mix.one, mix.several])
+    if correct == 2:
+        correct = random.randint(2, min(3, options.count - 1))
+    return Plan(
+        correct=correct,
+        # An item with no answer still has one written, for the distractors to resemble.
+        write_correct=correct + options.spare_correct if correct else 1,
+        write_distractors=options.count - correct + options.spare_distractors,
+    )
+
+
+def shortfall(config: Config, draft: Draft, options: Sequence[Option]) -> str | None:
+    """Why these options are too few for the plan. No option that is yet to be refused can mend that."""
+    correct = sum(option.correct for option in options)
+    if correct < draft.plan.correct:
+        return "too_few_correct_options"
+    if len(options) - correct < max(config.options.minimum - draft.plan.correct, 1):
+        return "too_few_distractors"
+    return None
+
+
+def select(config: Config, draft: Draft, options: Sequence[Option]) -> list[Option] | str:
+    """The item's options in their shipped order, or the reason why the plan cannot be met."""
+    if reason := shortfall(config, draft, options):
+        return reason
+    wanted = draft.plan.correct
+    correct = [option for option in options if option.correct]
+    distractors = [option for option in options if not option.correct]
+    count = min(config.options.count, wanted + len(distractors))
+    random = random_of(config.seed, draft.id, "selection")
+    labels_by_length = random.sample([True] * wanted + [False] * (count - wanted), count)
+    order = random.sample(range(count), count)
+    for answers in combinations(correct, wanted):
+        for others in combinations(distractors, count - wanted):
+            chosen = [[*answers, *others][place] for place in order]
+            by_length = sorted(chosen, key=lambda option: -len(option.text))
+            if not config.options.balance_length or [option.correct for option in by_length] == labels_by_length:
+                return chosen
+    return "length_plan_not_met"

@@ -1,0 +1,53 @@
+"""Compare texts by their words, with no model."""
+
+import re
+import unicodedata
+
+_WORD = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+")
+_STEM_LETTERS = 6
+_FUNCTION_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        """a about also among an and are as at be been being but by can could did do does for from had has have in
+        into is it its may might of on or our s such than that the their there these they this those to was we were
+        what when where which while who whom with would""",
+    )
+)
+
+
+def words(text: str) -> list[str]:
+    return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+
+
+def terms(text: str) -> list[str]:
+    """The words that carry meaning, cut to a rough stem. Negations and numbers stay whole."""
+    return [
+        word if word[0].isdigit() else word.removesuffix("s")[:_STEM_LETTERS]
+        for word in words(text)
+        if word not in _FUNCTION_WORDS
+    ]
+
+
+def numbers(text: str) -> set[str]:
+    return {word.replace(",", "") for word in words(text) if word[0].isdigit()}
+
+
+def coverage(text: str, within: str) -> float:
+    """The share of the terms of `text` that `within` has too."""
+    wanted = set(terms(text)) or set(words(text))
+    return len(wanted & {*terms(within), *words(within)}) / len(wanted) if wanted else 0.0
+
+
+def overlap(first: set[str], second: set[str]) -> float:
+    """Jaccard's index."""
+    return len(first & second) / len(first | second) if first or second else 1.0
+
+
+def holds_phrase(text: str, phrase: str) -> bool:
+    return bool(words(phrase)) and f" {' '.join(words(phrase))} " in f" {' '.join(words(text))} "
+
+
+def wording(option: str) -> str:
+    """What is left of an option when case, spacing and articles are ignored. Signs stay: <5 is not >5."""
+    kept = re.findall(r"\d+(?:[.,]\d+)*|\w+|[<>≤≥=+%]|(?<!\w)[-−](?=\d)|(?<=\w)[-−](?!\w)", option.casefold())
+    return " ".join(kept[1:] if len(kept) > 1 and kept[0] in ("a", "an", "the") else kept)

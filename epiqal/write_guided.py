@@ -1,0 +1,187 @@
+"""Write an item in small steps, for a model of one or two billion parameters.
+
+Code offers the evidence, each call does one thing in a fixed form, and code confirms that a distractor has the flaw
+that was asked for: a small model often just repeats the answer.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from epiqal.asking import Asker, Failure
+from epiqal.engines.base import Sample
+from epiqal.grounding import Brief, Proposal, Written, ground, one_line, require_usable
+from epiqal.offers import LIMITATION, OUTSIDE_LITERATURE, Offer, offers, self_contained
+from epiqal.parsing import BadReply, visible_text
+from epiqal.waves import Stage, together
+from epiqal.words import overlap, terms, wording, words
+
+Value = TypeVar("Value")
+
+_REPLY_TOKENS = 96
+_SENTENCE = r"[A-Z](?:[^\n.]|\.[0-9]|\. [a-z])+\."
+_FORMS = {
+    "A": r"Question: ((?:What|Which|How|Where|When|In|Who) [^\n?]+\?)\nAnswer: ([^\n]+)",
+    "B": (
+        r"Question: (What would most likely happen (?:to|if) [^\n?]+\?)\n"
+        r"Answer: ([A-Z][^\n.,]+ would [^\n.,]+\.)\nPrinciple: ([A-Z][^\n.]+\.)"
+    ),
+    "C": rf"Question: (Which conclusions about [^\n?]+ do the results support\?)\nAnswer: ({_SENTENCE})",
+}
+_DOWNWARD = re.compile(
+    r"\b(no|not|never|less|fewe\w+|lower\w*|reduc\w+|decreas\w+|declin\w+|fall\w*|fell|drop\w*|worse\w*|rare\w*)\b|n't",
+    re.I,
+)
+
+
+def _is_opposite(statement: str, rewritten: str) -> bool:
+    return len(_DOWNWARD.findall(statement)) % 2 != len(_DOWNWARD.findall(rewritten)) % 2
+
+
+def _is_swapped(statement: str, rewritten: str) -> bool:
+    """The same terms, the last of them now ahead of the first, and no passive voice to undo that."""
+    before, after = terms(statement), terms(rewritten)
+    shared = [term for term in before if term in after]
+    undone = {"by", "which", "from", "due", "when", "among"} & (set(words(rewritten)) - set(words(statement)))
+    if undone or overlap(set(before), set(after)) < 0.8:
+        return False
+    return any(after.index(term) < after.index(shared[0]) for term in shared[len(shared) // 2 :])
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    """How one kind of distractor is made: from the answer, or from a sentence of the article that `cue` finds."""
+
+    kind: str
+    change: str
+    holds: Callable[[str, str], bool] = lambda statement, rewritten: True
+    form: str = _SENTENCE
+    cue: re.Pattern[str] | None = None
+    from_discussion: bool = False
+
+
+_RECIPES = {
+    "B": [
+        _Recipe("causal_reversal", "opposite", _is_opposite),
+        _Recipe("principle_mismatch", "no_effect", form=r"[A-Z][^\n.]+ would (?:stay the same|not change)[^\n.]*\."),
+    ],
+    "C": [
+        _Recipe("incorrect_conclusion", "opposite", _is_opposite),
+        _Recipe("causal_reversal", "swap", _is_swapped),
+        _Recipe("outside_literature", "claim", cue=OUTSIDE_LITERATURE, from_discussion=True),
+        _Recipe("limitation", "claim", cue=LIMITATION, from_discussion=True),
+        _Recipe("background", "claim", cue=re.compile(r"\b(is|are) (an?|the|caused|transmitted|endemic)\b")),
+    ],
+}
+
+
+@dataclass(frozen=True)
+class _Core:
+    question: str
+    answer: Proposal
+    principle: str | None
+
+
+def write_guided(asker: Asker, brief: Brief) -> Stage[Written | Failure]:
+    """A failed attempt moves on to the next sentence, which helps a small model more than feedback does."""
+    failure = Failure("nothing_to_ask", "No sentence of the article suits this subset.")
+    for offer in offers(brief)[: asker.config.generation.attempts]:
+        try:
+            core = yield from _core(asker, brief, offer)
+            distractors = yield from (_listed if brief.subset.stated else _rewritten)(asker, brief, core)
+            return ground(brief, core.question, [core.answer, *distractors], core.principle)
+        except BadReply as error:
+            failure = Failure(error.reason, error.detail)
+            if error.reason in ("failed", "too_long"):
+                break
+    return failure
+
+
+def _fill(asker: Asker, brief: Brief, name: str, form: str, **values: object) -> Stage[list[str] | BadReply]:
+    """The groups of `form` in the reply."""
+    prompt = asker.prompts.render(name, brief.article.text, **values)
+    budget = min(_REPLY_TOKENS, asker.model.spec.reply_tokens.write)
+    temperature = asker.config.generation.temperature
+    (reply,) = yield [asker.request(prompt, budget, temperature, (brief.item_id, name), pattern=form)]
+    if reply.failure:
+        return BadReply(reply.failure, reply.detail)
+    try:
+        return _groups(reply.samples[0], form)
+    except BadReply as error:
+        return error
+
+
+def _groups(sample: Sample, form: str) -> list[str]:
+    if match := re.search(form, re.sub(r"\s*\n\s*", "\n", visible_text(sample))):
+        return list(match.groups())
+    raise BadReply("unparsed", "The reply did not have the form of the example.")
+
+
+def _required(outcome: Value | BadReply) -> Value:
+    if isinstance(outcome, BadReply):
+        raise outcome
+    return outcome
+
+
+def _core(asker: Asker, brief: Brief, offer: Offer) -> Stage[_Core]:
+    name = brief.subset.name
+    values = {"sentences": offer.sentences, "background": brief.background}
+    groups = _required((yield from _fill(asker, brief, f"guided_{name.lower()}", _FORMS[name], **values)))
+    question, text, *principle = map(one_line, groups)
+    answer = Proposal(text.rstrip(".") if brief.subset.stated else text, True, offer.evidence)
+    if brief.subset.masked and overlap(set(terms(text)), set(terms(offer.sentences[0]))) < 0.3:
+        answer = replace(answer, fault="not_from_discussion")
+    if brief.subset.stated and len(words(text)) > 8:
+        answer = replace(answer, fault="malformed")
+    require_usable(brief, question, answer)
+    return _Core(question, answer, principle[0] if principle else None)
+
+
+def _listed(asker: Asker, brief: Brief, core: _Core) -> Stage[list[Proposal]]:
+    """Other things of the answer's kind, each of which must stand in the article word for word."""
+    count = brief.plan.write_distractors
+    sorts = "|".join(kind.removeprefix("other_") for kind in brief.subset.kinds)
+    form = "Wrong answers:" + r"\n- ([^\n]+)" * count + rf"\nThey belong to another ({sorts})\."
+    values = {"question": core.question, "answer": core.answer.text, "count": count}
+    *texts, sort = _required((yield from _fill(asker, brief, "guided_list", form, **values)))
+    document = brief.document
+    nearest = sorted(document.sentences, key=lambda span: abs(span.start - core.answer.evidence[0].start))
+    proposals = []
+    for text in (one_line(text).rstrip(".") for text in texts):
+        stating = [span for span in nearest if f" {wording(text)} " in f" {wording(document[span])} "]
+        proposals.append(Proposal(text, False, stating[:1], f"other_{sort}"))
+    return proposals
+
+
+def _rewritten(asker: Asker, brief: Brief, core: _Core) -> Stage[list[Proposal]]:
+    sources = [(recipe, _source(brief, core, recipe)) for recipe in _RECIPES[brief.subset.name]]
+    usable = [(recipe, source) for recipe, source in sources if source][: brief.plan.write_distractors]
+    outcomes = yield from together(
+        _fill(
+            asker, brief, "guided_rewrite", f"Rewritten: ({recipe.form})", change=recipe.change, statement=source.text
+        )
+        for recipe, source in usable
+    )
+    proposals = []
+    for (recipe, source), outcome in zip(usable, outcomes, strict=True):
+        if isinstance(outcome, BadReply):
+            if outcome.reason in ("failed", "too_long"):
+                raise outcome
+            proposals.append(Proposal("", False, [], recipe.kind))
+            continue
+        fault = None if recipe.holds(source.text, outcome[0]) else "not_of_its_kind"
+        proposals.append(Proposal(one_line(outcome[0]), False, source.evidence, recipe.kind, fault))
+    return proposals
+
+
+def _source(brief: Brief, core: _Core, recipe: _Recipe) -> Proposal | None:
+    """The statement to rewrite, with the evidence that the distractor will carry."""
+    if recipe.cue is None:
+        return core.answer
+    document = brief.withheld if recipe.from_discussion else brief.document
+    spans = self_contained(document)
+    for span in spans if recipe.from_discussion else spans[:2]:
+        if recipe.cue.search(document[span]):
+            return Proposal(document[span], False, [] if recipe.from_discussion else [span])
+    return None

@@ -1,0 +1,48 @@
+"""The evaluation: every model under test is one stop on each shard's way."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from epiqal.engines.loading import Model
+from epiqal.errors import UserError
+from epiqal.evaluation import AnswerJob, gather_scores, keep_predictions, shard_items
+from epiqal.items import Item, read_benchmark
+from epiqal.prompting import Prompts
+from epiqal.run_folder import RunFolder, refuse, write_lines
+from epiqal.scoring import Score
+from epiqal.settings import Config
+from epiqal.storage import Location
+from pipelines.preflight import cluster_faults
+from pipelines.turns import Watcher, run_jobs, shard_size
+
+
+def evaluate(benchmark: Location, config: Config, out: Location, names: Sequence[str], watch: Watcher) -> list[Score]:
+    names = list(dict.fromkeys(names or config.evaluation.models))
+    if unknown := [name for name in names if name not in config.models]:
+        raise UserError(f"--model {unknown[0]}: the config's models are {', '.join(config.models)}")
+    if not names:
+        raise UserError("there is no model to evaluate: list some under evaluation.models, or pass --model")
+    folder = RunFolder(out, "evaluation")
+    folder.check()
+    items = Counter((item.subset or "all", item.article_id) for item in read_benchmark(benchmark, Item))
+    prompts = Prompts.load(config.prompts)
+    models, unpinned = folder.pin_models(config, names)
+    jobs = [
+        AnswerJob(
+            folder, config, prompts, f"{number:02}-answer", models.get(name, Model(name, config.models[name], ""))
+        )
+        for number, name in enumerate(names, 1)
+    ]
+    refuse(cluster_faults(jobs, [config.models[name] for name in names], folder) + unpinned)
+    with folder.in_use(config, models) as invocation:
+        invocation.items = dict(Counter(subset for subset, _ in items.elements()))
+        invocation.articles = len({article for _, article in items})
+        write_lines(out / "items.jsonl", read_benchmark(benchmark, Item))
+        folder.tables.delete()
+        sharded = shard_items(folder, shard_size(invocation.articles, config.articles_per_shard))
+        for job in jobs:
+            job.versions = sharded.versions
+        run_jobs(jobs, sharded.shards, folder.replies, invocation.models, watch)
+        for job in jobs:
+            keep_predictions(folder, job, sharded.shards)
+        return gather_scores(folder)

@@ -1,0 +1,196 @@
+"""Stream shards through a turn's actors with Ray Data.
+
+A row is a shard's number. Each actor reads and writes the shard's tables itself, so there are no read or write tasks
+for the actors to starve, and no article passes through the driver.
+"""
+
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import ray
+import ray.data
+from ray.util.placement_group import PlacementGroup, placement_group, remove_placement_group
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy, PlacementGroupSchedulingStrategy
+
+from epiqal.errors import EpiqalError, UserError
+from epiqal.jobs import Job
+from epiqal.storage import Location
+from epiqal.waves import Runner, Usage
+from pipelines.placement import Resources, Stop, Turn, plan_turns
+
+_DEATHS_IN_A_ROW = 3  # with no shard finished between them
+
+
+@dataclass(frozen=True)
+class Progress:
+    activity: str
+    done: int = 0
+    total: int = 0
+    usage: Usage | None = None
+
+
+Watcher = Callable[[Progress], None]
+
+
+def cluster_nodes() -> list[Resources]:
+    alive = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    return [Resources(resources.get("GPU", 0), resources.get("CPU", 0)) for resources in alive]
+
+
+def shard_size(articles: int, most: int) -> int:
+    """Small enough that every GPU or node gets a shard."""
+    nodes = cluster_nodes()
+    return max(min(most, -(-articles // max(int(sum(node.gpus for node in nodes)), len(nodes)))), 1)
+
+
+class _Ledger:
+    """Adds up usage as it happens, so that a dead actor's share is not lost with it."""
+
+    def __init__(self) -> None:
+        self._usage: dict[str, Usage] = {}
+
+    def add(self, model: str, usage: Usage) -> None:
+        self._usage[model] = self._usage.get(model, Usage()) + usage
+
+    def totals(self) -> dict[str, Usage]:
+        return self._usage
+
+
+class _Worker:
+    def __init__(self, job: Job, replies: Location, ledger: Any) -> None:
+        self._job = job
+        self._ledger = ledger
+        self._reported: Any = None
+        self._runner = job.model and Runner(job.model, replies, self._report)
+        self._failure: dict[str, Any] = {}
+
+    def _report(self, usage: Usage) -> None:
+        assert self._job.model
+        self._reported = self._ledger.add.remote(self._job.model.name, usage)
+
+    def __call__(self, batch: pa.Table) -> pa.Table:
+        """An error that the user should read travels on as a value, since Ray would bury it in tracebacks."""
+        rows = batch.to_pylist()
+        for row in rows:
+            try:
+                if not row["error"] and not self._failure:
+                    self._job.run(row["shard"], self._runner)
+            except (EpiqalError, OSError) as error:
+                self._failure = {"error": str(error), "by_user": isinstance(error, UserError)}
+            row.update(self._failure)
+        if self._reported is not None:
+            ray.get(self._reported)
+        return pa.Table.from_pylist(rows)
+
+
+def run_jobs(jobs: Sequence[Job], shards: int, replies: Location, usage: dict[str, Usage], watch: Watcher) -> None:
+    """Take every shard through every job. `usage` is brought up to date however this ends."""
+    ledger: Any = ray.remote(num_cpus=0, scheduling_strategy=_beside_the_driver())(_Ledger).remote()
+    turns = plan_turns(jobs, cluster_nodes(), shards)
+    try:
+        for number, turn in enumerate(turns, 1):
+            activity = f"turn {number} of {len(turns)} ({', '.join(stop.label for stop in turn)})"
+            unfinished = set(range(shards))
+            with _watched(activity, unfinished, ledger, watch):
+                _take_turn(turn, unfinished, replies, ledger, watch)
+    finally:
+        usage.update(ray.get(ledger.totals.remote(), timeout=30))
+        ray.kill(ledger)
+
+
+def _beside_the_driver() -> NodeAffinitySchedulingStrategy:
+    return NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
+
+
+def _take_turn(turn: Turn, unfinished: set[int], replies: Location, ledger: Any, watch: Watcher) -> None:
+    """When a worker dies, the turn starts again on the unfinished shards, and finds their replies cached."""
+    deaths = 0
+    while unfinished:
+        try:
+            with ExitStack() as held:
+                # Largest first, so that small models do not fragment the nodes.
+                by_size = sorted(turn, key=lambda stop: stop.demand, reverse=True)
+                groups = {stop.job.name: held.enter_context(_reserved(stop, watch)) for stop in by_size}
+                for shard in _stream(turn, groups, sorted(unfinished), replies, ledger):
+                    unfinished.remove(shard)
+                    deaths = 0
+        except (ray.exceptions.RayActorError, ray.exceptions.OutOfMemoryError, ray.exceptions.ObjectLostError) as error:
+            deaths += 1
+            if deaths == _DEATHS_IN_A_ROW:
+                raise EpiqalError(
+                    f"a worker of {', '.join(stop.label for stop in turn)} died {deaths} times in a row, often a sign "
+                    f"of too little memory. Finished work is kept. Ray says: {' '.join(str(error).split())[-400:]}"
+                ) from None
+            watch(Progress("a worker died, and is being replaced"))
+
+
+@contextmanager
+def _reserved(stop: Stop, watch: Watcher) -> Iterator[PlacementGroup | None]:
+    """Giving the group up ends its actors, and so frees their memory for the next turn."""
+    if stop.demand == Resources():
+        yield None
+        return
+    bundle = {name: amount for name, amount in (("GPU", stop.demand.gpus), ("CPU", stop.demand.cpus)) if amount}
+    group = placement_group([bundle] * stop.replicas)
+    try:
+        while not group.wait(5):
+            watch(Progress(f"{stop.label} is waiting for {stop.demand}, which other work on the cluster holds"))
+        yield group
+    finally:
+        remove_placement_group(group)
+
+
+@contextmanager
+def _watched(activity: str, unfinished: set[int], ledger: Any, watch: Watcher) -> Iterator[None]:
+    shards = len(unfinished)
+    ended = threading.Event()
+
+    def show() -> None:
+        while not ended.wait(1):
+            usage = sum(ray.get(ledger.totals.remote()).values(), Usage())
+            watch(Progress(activity, shards - len(unfinished), shards, usage))
+
+    watch(Progress(activity, 0, shards))
+    thread = threading.Thread(target=show, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join(5)
+
+
+def _stream(
+    turn: Turn, groups: dict[str, PlacementGroup | None], shards: list[int], replies: Location, ledger: Any
+) -> Iterator[int]:
+    """The shards, as each comes out of the turn's last stop."""
+    rows = [{"shard": shard, "error": "", "by_user": False} for shard in shards]
+    dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
+    for stop in turn:
+        group = groups[stop.job.name]
+        placed: dict[str, Any] = {"scheduling_strategy": PlacementGroupSchedulingStrategy(group)} if group else {}
+        with warnings.catch_warnings():
+            # Ray 2.61 has no named parameters yet for a placement group or for restarts.
+            warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")
+            dataset = dataset.map_batches(
+                type(stop.label, (_Worker,), {}),  # Ray Data names the stage and its actors after the class
+                fn_constructor_args=(stop.job, replies, ledger),
+                batch_size=1,
+                batch_format="pyarrow",
+                compute=ray.data.ActorPoolStrategy(size=stop.replicas, max_tasks_in_flight_per_actor=1),
+                num_cpus=stop.demand.cpus,
+                num_gpus=stop.demand.gpus,
+                max_restarts=0,  # Ray Data's default restarts a crashing model for ever
+                max_task_retries=0,
+                **placed,
+            )
+    for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
+        for row in batch.to_pylist():
+            if row["error"]:
+                raise (UserError if row["by_user"] else EpiqalError)(row["error"])
+            yield row["shard"]

@@ -1,0 +1,52 @@
+"""`epiqal build`"""
+
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from epiqal.config import load_config
+from epiqal.errors import EpiqalError
+from epiqal.storage import Location
+from ray_app.commands.options import Changes, ConfigName
+from ray_app.connection import connect
+from ray_app.console import results
+from ray_app.display import show_funnel, tally, watching
+
+if TYPE_CHECKING:
+    from epiqal.funnel import Funnel
+
+
+def build(
+    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Article files, folders, globs or archives.")],
+    config: ConfigName,
+    out: Annotated[str, typer.Option(metavar="RUN", help="The run folder. Give it again to resume.")],
+    subsets: Annotated[str | None, typer.Option(metavar="A,B,C", help="Build only these subsets.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Use a seeded sample of this many articles.")] = None,
+    changes: Changes = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the plan and its cost; load no model.")] = False,
+) -> None:
+    """Build a benchmark from articles."""
+    settings = load_config(config, [*(changes or []), *([f"subsets={subsets.upper()}"] if subsets else [])])
+    run = Location.of(out)
+    with connect(), watching() as watch:
+        from pipelines.build import build as run_build
+        from pipelines.dry_run import preview
+        from ray_app.dry_run_display import show_preview
+
+        if dry_run:
+            show_preview(preview(paths, settings, run, limit, watch))
+            return
+        funnel = run_build(paths, settings, run, limit, watch)
+    conclude(funnel, run)
+
+
+def conclude(funnel: "Funnel", run: Location) -> None:
+    show_funnel(funnel)
+    held = sum((subset.held for subset in funnel.subsets.values()), Counter[str]())
+    dropped = sum((subset.dropped for subset in funnel.subsets.values()), Counter[str]())
+    if held["incomplete"] or dropped["failed"]:
+        results.print("Some calls gave no usable reply. The same command makes the failed ones again.")
+    if not funnel.kept:
+        raise EpiqalError(f"no item was kept ({tally(dropped + held)}); see {run / 'dropped.jsonl'}")
+    results.print(f"{funnel.kept} items are in {run / 'benchmark.jsonl'}", soft_wrap=True)
