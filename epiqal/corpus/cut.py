@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from epiqal.article import BLOCK_BREAK, HEADING_MARK
-from epiqal.corpus.document import Document, Section
+from epiqal.corpus.document import Document, Section, UnusableError
+from epiqal.corpus.limits import MAX_SECTIONS
 from epiqal.corpus.roles import (
     OMITTED,
     SHOWN,
@@ -54,6 +55,8 @@ def cut(document: Document, corrections: Mapping[str, Role]) -> Cut:
 
 
 def assign_roles(sections: list[Section], corrections: Mapping[str, Role]) -> list[Role]:
+    if len(sections) > MAX_SECTIONS:
+        raise UnusableError("too_large", f"It has more than the limit of {MAX_SECTIONS:,} headings.")
     roles: list[Role] = []
     # The open sections, outermost first, each with the roles of its subsections so far.
     ancestors: list[tuple[int, Role | None, list[Role]]] = [(0, None, [])]
@@ -65,6 +68,10 @@ def assign_roles(sections: list[Section], corrections: Mapping[str, Role]) -> li
         role = corrections.get(heading_key(section.title)) if corrections and section.title else None
         role = role or _role_in_place(section, parent, siblings, started)
         siblings.append(role)
+        if role is Role.DISCUSSION and parent in SHOWN:
+            # What follows a nested Discussion is late in the article, at whatever level it stands.
+            for _, _, outer in ancestors[:-1]:
+                outer.append(Role.CONCLUSIONS)
         # Untitled text is nobody's parent.
         if section.title or section.declared:
             ancestors.append((section.level, role, []))

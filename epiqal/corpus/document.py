@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from epiqal.corpus.roles import Role
 
 _DOI = re.compile(r"\b10\.\d{4,9}/[^\s\"]+")
-_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\xad\u200b\u2060-\u2064\ufeff\ud800-\udfff]")
+_INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\xad\u200b\u2060-\u2064\ufeff\ud800-\udfff]")
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
 
 

@@ -79,7 +79,7 @@ def format_of(name: str, head: bytes) -> Format:
         return Format.JATS
     if named is None:
         raise UnusableError("unsupported", "Neither its name nor its content is that of a format that is read.")
-    is_binary = "\0" in text or head.startswith(b"PK\x03\x04")
+    is_binary = text.count("\0") > len(text) / 100 or head.startswith(b"PK\x03\x04")
     if named in (Format.PDF, Format.JATS) or (is_binary and named is not Format.PARQUET):
         found = "binary data of another kind" if is_binary else "other text"
         raise UnusableError("mislabelled", f"It is named as {named} but holds {found}.")

@@ -13,6 +13,7 @@ _CONTAINERS = frozenset({"fig-group", "table-wrap-group", "disp-quote", "stateme
 _LEFT_OUT = frozenset(
     {"title", "label", "sec-meta", "ref-list", "ack", "fn-group", "glossary", "notes", "sig-block", "sub-article"}
 )
+_MAX_KEY_POINTS_WORDS = 400
 _JOURNAL_NAMES = ("journal-title", "abbrev-journal-title", "journal-id[@journal-id-type='nlm-ta']")
 _SECTION_TYPES = {
     "intro": Role.INTRODUCTION,
@@ -102,6 +103,12 @@ class _Body:
         if body is None:
             return
         self._contents(body, 0)
+        _mark_boxes_before_introduction(self.sections)
+        # Journals that print Methods last sometimes file them with the back matter.
+        for section in article.xpath("back/sec|back/app-group/app"):
+            if named_role(_title(section)) is Role.METHODS:
+                self.sections.append(Section(_title(section)))
+                self._contents(section, 1)
         if self._unplaced and any(section.blocks for section in self.sections):
             # Nothing says that these belong to the shown part.
             self.sections.append(Section(declared=Role.CONCLUSIONS))
@@ -177,6 +184,18 @@ class _Body:
             return False
         self.sections.append(Section(title.rstrip(".: "), level + 1))
         return True
+
+
+def _mark_boxes_before_introduction(sections: list[Section]) -> None:
+    """Short sections above the Introduction are key points, whatever the journal calls them."""
+    roles = [named_role(section.title) if section.level == 1 else None for section in sections]
+    if Role.INTRODUCTION not in roles:
+        return
+    start = roles.index(Role.INTRODUCTION)
+    words = sum(len(block.split()) for section in sections[1:start] for block in section.blocks)
+    if words <= _MAX_KEY_POINTS_WORDS and not SHOWN.intersection(roles[:start]):
+        for section in sections[1:start]:
+            section.is_front_matter = True
 
 
 def _title(section: Element) -> str:

@@ -3,6 +3,7 @@
 import re
 
 from epiqal.corpus.document import tidy
+from epiqal.corpus.limits import check_text_length
 from epiqal.corpus.safe_xml import Element
 
 _SILENT = frozenset(
@@ -78,6 +79,7 @@ def _grouped(part: str) -> str:
 def table_text(table: Element) -> str:
     """A row on each line. A spanning cell is repeated, so that each value stands under and beside its labels."""
     lines = []
+    length = 0
     hanging: dict[int, tuple[str, int]] = {}  # by column: a cell from above, and how many more rows it covers
     columns = {spec.get("colname", ""): number for number, spec in enumerate(table.iter("colspec"))}
     group = None
@@ -105,6 +107,8 @@ def table_text(table: Element) -> str:
                 column += 1
         if any(cells.values()):
             lines.append(" | ".join(cells.get(column, "") for column in range(max(cells) + 1)).strip())
+            length += len(lines[-1])
+            check_text_length(length)  # spans can make a small file a large table
     return "\n".join(lines)
 
 

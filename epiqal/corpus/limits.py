@@ -7,6 +7,7 @@ from epiqal.corpus.document import UnusableError
 MEGABYTE = 2**20
 MAX_FILE_BYTES = 200 * MEGABYTE  # one article file, after unpacking
 MAX_TEXT_CHARACTERS = 5_000_000  # one article; the longest real ones have a few hundred thousand
+MAX_SECTIONS = 5_000
 MAX_PDF_PAGES = 500
 MAX_PDF_SECONDS = 120
 MAX_PDF_LINES_PER_PAGE = 10_000

@@ -5,7 +5,7 @@ import re
 from epiqal.corpus.document import Document, Section, find_doi, tidy
 from epiqal.corpus.front_matter import mark_front_matter
 from epiqal.corpus.licences import licence_in
-from epiqal.corpus.roles import OMITTED, SHOWN, WITHHELD, Role, named_role
+from epiqal.corpus.roles import SHOWN, WITHHELD, Role, named_role
 from epiqal.errors import UserError
 from epiqal.textfiles import parse_yaml
 
@@ -25,6 +25,7 @@ _MARKUP = (
     (re.compile(r"</?(?:su[bp]|[biu]|em|strong|span|a|div|br)(?: \w+=[^<>]{0,200})?/?>|\{#[^{}]{0,80}\}"), ""),
     (re.compile(r"\\([*_#\[\]<>.|-])"), r"\1"),
 )
+_RUN_IN_AT_TOP = (Role.DISCUSSION, Role.MERGED)  # other run-in headings may be parts of an abstract or a section
 _MAX_HEADING_WORDS = 12
 _TITLE_PAGE_LINES = 30
 
@@ -93,75 +94,86 @@ def _plain(line: str) -> str:
 
 
 def _sections(lines: list[str]) -> list[Section]:
-    sections = [Section()]
     # A named heading without marks ranks with the marked ones that are named.
     marked = (_ATX.fullmatch(line) for line in lines)
     top = min((len(found[1]) for found in marked if found and named_role(_plain(found[2]))), default=2)
-    # Without blank lines between paragraphs, each long line is one.
+    # Where many lines are long, nothing is wrapped and each line is a paragraph.
     is_wrapped = sum(len(line) > 160 for line in lines) * 3 <= sum(map(bool, lines))
-    is_open = False  # whether the next line continues the last block
-    for number, line in enumerate(lines):
-        after = lines[number + 1] if number + 1 < len(lines) else ""
-        blocks = sections[-1].blocks
+    sections = [Section()]
+    pending: list[str] = []  # the lines of the paragraph or table being read
+
+    def close_block() -> None:
+        rows = map(_table_row, (line for line in pending if not _TABLE_RULE.fullmatch(line)))
+        block = "\n".join(rows) if pending and _is_row(pending[0]) else _plain(" ".join(pending))
+        if block:
+            sections[-1].blocks.append(block)
+        pending.clear()
+
+    for line, after in zip(lines, [*lines[1:], ""], strict=False):
+        previous = pending[-1] if pending and is_wrapped else ""
         if not line or _RULE.fullmatch(line):
-            is_open = False
-        elif heading := _heading(line, after, blocks[-1] if is_open else "", top):
+            close_block()
+        elif heading := _heading(line, after, previous, top):
+            close_block()
             sections.append(heading)
-            is_open = False
-        elif " | " in line or line.startswith("|"):
-            if not _TABLE_RULE.fullmatch(line):
-                row = " | ".join(_plain(cell) for cell in line.strip("|").split("|")).strip()
-                blocks.append(f"{blocks.pop()}\n{row}" if is_open and "|" in lines[number - 1] else row)
-                is_open = True
-        elif (not is_open or not is_wrapped or blocks[-1][-1:] in ".?!") and (
-            run_in := _run_in(line, is_open and is_wrapped)
-        ):
-            sections.append(Section(run_in[0], top + (named_role(run_in[0]) in _RUN_IN_SUBSECTIONS), [run_in[1]]))
-            is_open = True
+        elif run_in := _run_in(line, previous):
+            close_block()
+            sections.append(Section(run_in[0], top + (named_role(run_in[0]) not in _RUN_IN_AT_TOP)))
+            pending.append(run_in[1])
         else:
-            continues = is_open and is_wrapped and not _LIST_ITEM.match(line) and "|" not in lines[number - 1]
-            blocks.append(f"{blocks.pop()} {line}" if continues else line)
-            is_open = True
-    for section in sections:
-        section.blocks = [plain for block in section.blocks if (plain := _plain(block))]
+            in_table = bool(pending) and _is_row(pending[0])
+            if _is_row(line) != in_table or not (in_table or (is_wrapped and not _LIST_ITEM.match(line))):
+                close_block()
+            pending.append(line)
+    close_block()
     return sections
 
 
-_RUN_IN_SUBSECTIONS = (SHOWN | OMITTED | WITHHELD) - {Role.DISCUSSION}
+def _is_row(line: str) -> bool:
+    return " | " in line or line.startswith("|") or ("|" in line and bool(_TABLE_RULE.fullmatch(line)))
 
 
-def _heading(line: str, after: str, open_block: str, top: int) -> Section | None:
+def _table_row(line: str) -> str:
+    return " | ".join(_plain(cell) for cell in line.strip("|").split("|")).strip()
+
+
+def _heading(line: str, after: str, previous: str, top: int) -> Section | None:
     if marked := _ATX.fullmatch(line):
         return Section(_plain(marked[2].rstrip("# ")), len(marked[1]))
     title = _plain(line)
-    if len(title.split()) > _MAX_HEADING_WORDS or not title or title[0].islower() or "|" in title:
+    if (
+        len(title.split()) > _MAX_HEADING_WORDS
+        or not title
+        or title[0].islower()
+        or ("|" in title and not re.fullmatch(r"[\d.]+ \| \D[^|]*", title))
+    ):
         return None
     role = named_role(title)
-    if _UNDERLINE.fullmatch(after) and not open_block and (role or title[-1] != "."):
+    if _UNDERLINE.fullmatch(after) and not previous and (role or title[-1] != "."):
         return Section(title, 1 if after[0] == "=" else 2)
     numbered = _NUMBERED.match(title)
     depth = numbered[1].count(".") if numbered else 0
     is_sentence = title[-1] in ".,;" and len(title.split()) > 1 + bool(numbered)
     # With no blank line before it, only a bare name is a heading: wrapped prose has short lines too.
-    fits = not open_block or (len(title.split()) <= 5 and (open_block[-1] in ".?!)]" or title[-1] != "."))
+    fits = not previous or (len(title.split()) <= 5 and (previous[-1] in ".?!)]" or title[-1] != "."))
     is_field = bool(re.search(r"\w: \S", title)) and not title.isupper() and role not in WITHHELD
     if role and fits and not is_sentence and not is_field and not line.startswith(("- ", "* ", "+ ", "• ")):
         return Section(title.rstrip(":. "), top + depth)
     is_emphasised = title != line and line[0] in "*_" and line[-1] in "*_"
-    if not open_block and title[-1] not in ".,;:" and (is_emphasised or depth or (title.isupper() and len(title) > 5)):
+    if not previous and title[-1] not in ".,;:" and (is_emphasised or depth or (title.isupper() and len(title) > 5)):
         return Section(title, top + max(depth, 1))
     return None
 
 
-def _run_in(line: str, is_open: bool) -> tuple[str, str] | None:
+def _run_in(line: str, previous: str) -> tuple[str, str] | None:
     """A paragraph that opens with its heading, as in "Limitations: The sample was small"."""
     found = _RUN_IN.fullmatch(line)
-    if not found:
+    if not found or (previous and previous[-1] not in ".?!"):
         return None
     title, rest = (found[1], found[2]) if found[1] else (found[3], found[4])
     role = named_role(title)
     is_heading = role and len(title.split()) <= 4 and title[0].isalnum() and not title[0].islower()
-    return (title.rstrip(".: "), rest) if is_heading and not (is_open and role in SHOWN) else None
+    return (title.rstrip(".: "), rest) if is_heading and not (previous and role in SHOWN) else None
 
 
 def _take_title(document: Document) -> None:
@@ -180,7 +192,7 @@ def _take_title(document: Document) -> None:
 
 
 def _flatten_levels(sections: list[Section]) -> None:
-    """Make the highest named headings level 1, and likewise any heading with none above it."""
+    """Count levels by nesting, since people skip them and start at any."""
     above: list[int] = []
     for section in sections[1:]:
         above = [*(level for level in above if level < section.level), section.level]

@@ -46,7 +46,7 @@ _ROWS_TRIED = 20
 
 
 def read_file(path: str | os.PathLike[str], overrides: Overrides | None = None) -> list[Article]:
-    """The articles in one file, without Ray. A file that gives none is a `UserError` that says why."""
+    """One file's articles, without Ray. If it gives none, a `UserError` says why; `read_source` gives every skip."""
     sources = find_sources([os.fspath(path)])
     outcomes = [outcome for source in sources for outcome in read_source(source, overrides or Overrides())]
     articles = [outcome.article for outcome in outcomes if outcome.article]

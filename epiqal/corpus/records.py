@@ -33,7 +33,7 @@ def jsonl_rows(lines: io.TextIOBase, size: int, stripe: int, stripes: int) -> It
         if len(line) >= MAX_FILE_BYTES:
             raise UnusableError("too_large", f"Line {number + 1} is longer than the limit for a file.")
         # Files joined with `cat` keep a byte-order mark at each seam.
-        if number % stripes == stripe and (line := line.strip().lstrip("\ufeff")):
+        if number % stripes == stripe and (line := line.strip().lstrip("\ufeff").rstrip(",")):
             try:
                 yield f"line {number + 1}", json.loads(line, strict=False)
             except (ValueError, RecursionError) as error:

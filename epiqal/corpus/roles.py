@@ -60,6 +60,7 @@ _PATTERNS = {
         r"|materials?|materiales|materiais|materiels?|metodos?|methodes?|metodologia|methodologie"
         r"|experimental(?: procedures?| section)?|(?:procedimientos|procedimentos|aspectos) metodologicos"
     ),
+    Role.BODY: r"(?:study|experiment|estudio|estudo|etude) (?:\d|i+|one|two|three)",
     Role.INTRODUCTION: r"introduction|background|introduccion|introducao|antecedentes|contexte",
     Role.ABSTRACT: r"(?:structured |graphical )?abstract|summary|resumen|resumo|resume|synopsis",
     Role.SUMMARY: (
@@ -160,7 +161,7 @@ def named_role(title: str) -> Role | None:
             return Role.DISCUSSION
     if Role.CONCLUSIONS in parts and Role.RESULTS in parts:
         return Role.MERGED
-    for role in (Role.CONCLUSIONS, Role.LIMITATIONS, Role.RESULTS, Role.METHODS, Role.INTRODUCTION):
+    for role in (Role.CONCLUSIONS, Role.LIMITATIONS, Role.RESULTS, Role.METHODS, Role.INTRODUCTION, Role.BODY):
         if role in parts and (role is not Role.CONCLUSIONS or parts[0] or _CLOSING_WORDS[role].search(folded)):
             return role
     return parts[0] if parts and all(role in OMITTED for role in parts) else whole

@@ -7,7 +7,7 @@ from html.entities import html5
 from lxml import etree
 
 from epiqal.corpus.document import UnusableError
-from epiqal.corpus.limits import MAX_XML_DEPTH
+from epiqal.corpus.limits import MAX_XML_DEPTH, check_text_length
 from epiqal.textfiles import decode
 
 Element = etree._Element
@@ -71,11 +71,16 @@ def _text_of(content: bytes) -> str:
 
 
 def _expand(text: str, own: dict[str, str]) -> str:
+    added = 0
+
     def replacement(found: re.Match[str]) -> str:
+        nonlocal added
         name = found[1]
         if name is None:
             return found[0]
         if name in own:
+            added += len(own[name])
+            check_text_length(added)
             return _expand(own[name], {})
         greek = _ISO_GREEK.get(name[:-2].lower(), "") if name.endswith("gr") else ""
         return escape(html5.get(f"{name};") or (greek.upper() if name[0].isupper() else greek) or "\ufffd")

@@ -67,6 +67,7 @@ BAD_FILES = [
     ("README.md", markdown(), "not_an_article"),
     ("a.xml", jats(sec("Results", "<bold>" * 300 + "</bold>" * 300)), "too_deep"),
     ("a.zip", zipped({"b.zip": zipped({"c.zip": zipped({"d.xml": jats()})})}), "too_deep"),
+    ("a.md", "# a\n" * 6000, "too_large"),
     ("a.txt", "word " * 1_100_000, "too_large"),
 ]
 

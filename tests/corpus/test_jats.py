@@ -106,6 +106,14 @@ def test_floats_kept_apart_go_where_they_are_first_cited(file):
     assert re.findall("Caption-(.)", article.withheld) == ["b", "c"]
 
 
+def test_key_points_above_the_introduction_and_methods_in_the_back(file):
+    body = sec("At a glance", "Keyword") + sec("Introduction", "Introword") + DISCUSSION
+    content = jats(body).replace("<back>", f"<back>{sec('Online methods', 'Methodword')}")
+    article = outcome(file, content).article
+    assert article.masked_text == "## Introduction\n\nIntroword\n\n## Online methods\n\nMethodword"
+    assert "Keyword" not in article.text
+
+
 def test_bold_words_can_be_the_headings(file):
     body = f"<p>{prose('Resultword')}</p><p><bold>Discussion.</bold> Discussword</p><p>Laterword</p>"
     assert outcome(file, jats(body)).article.withheld == "## Discussion\n\nDiscussword\n\nLaterword"

@@ -68,6 +68,8 @@ def cut_outline(outline):
         ("Methods; Results and Discussion; Conclusions", None),
         ("Methods; >Results and discussion; General discussion", None),
         ("Methods; Results; Conclusions", None),
+        ("Methods; Results; >Discussion; Lessons for ports", "SSww"),
+        ("Study 1; >Results; >Discussion; Study 2; >Results; >Discussion", "SSwSSw"),
         ("Discussion", None),
     ],
 )

@@ -76,22 +76,21 @@ def _strip_line_numbers(pages: list[Page]) -> None:
 
 
 def _numbered_lines(page: Page) -> list[Line]:
-    """Lines that are, or start with, numbers that count evenly down a margin."""
+    """Numbers that count evenly down a margin or, where they stand too close to be apart, the lines that they open."""
     words = [line for line in page.lines if len(line.text) > 30]
-    left = min((line.left for line in words), default=page.width)
+    left = min((line.left for line in words), default=page.width) + 8
     right = max((line.right for line in words), default=0)
-    margins: dict[bool, list[tuple[int, Line]]] = defaultdict(list)
-    for line in sorted(page.lines, key=lambda line: line.middle):
-        found = _LEADING_NUMBER.match(line.runs[0][1])
-        in_margin = line.right <= left or line.left >= right if line.text.isdigit() else line.left <= left + 8
-        if found and (in_margin or (line.text.isdigit() and line.left <= left + 8)):
-            margins[line.left > page.width / 2].append((int(found[1]), line))
-    numbered = []
-    for numbers in margins.values():
-        steps = Counter(later - earlier for (earlier, _), (later, _) in pairwise(numbers))
+    lines = sorted(page.lines, key=lambda line: line.middle)
+    for margin in (
+        [line for line in lines if line.text.isdigit() and line.left <= left],
+        [line for line in lines if line.text.isdigit() and line.left >= right],
+        [line for line in lines if line.left <= left],
+    ):
+        numbers = {line: int(found[1]) for line in margin if (found := _LEADING_NUMBER.match(line.runs[0][1]))}
+        steps = Counter(later - earlier for earlier, later in pairwise(numbers.values()))
         if max(steps[1], steps[5]) >= max(_FEWEST_NUMBERED_LINES - 1, 0.7 * (len(numbers) - 1)):
-            numbered += [line for _, line in numbers]
-    return numbered
+            return list(numbers)
+    return []
 
 
 def _mended(lines: list[Line]) -> list[Line]:
