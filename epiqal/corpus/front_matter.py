@@ -1,9 +1,12 @@
 """Find where the body starts, in formats that have no markup for the title page and the abstract."""
 
+from itertools import accumulate
+
 from epiqal.corpus.document import Section
 from epiqal.corpus.roles import WITHHELD, Role, heading_key, named_role
 
 _MAX_FRONT_WORDS = 1800  # a title page, an abstract in two languages and a lay summary
+_MAX_ABSTRACT_WORDS = 500
 _MAX_ABSTRACT_PART_WORDS = 350
 _STUDY_ROLES = frozenset({Role.METHODS, Role.RESULTS, Role.MERGED})
 
@@ -23,6 +26,20 @@ def mark_front_matter(sections: list[Section]) -> bool:
     if end or start is not None:
         _lift(sections[end or start or 0 :])
     return start is not None and not end
+
+
+def free_untitled_body(sections: list[Section]) -> None:
+    """A short report runs on from its abstract with no heading. What lies past the longest abstract is its body."""
+    roles = [named_role(section.title) for section in sections[:3]]
+    if Role.ABSTRACT not in roles or any(section.is_front_matter for section in sections[:3]):
+        return
+    number = roles.index(Role.ABSTRACT)
+    abstract = sections[number]
+    totals = accumulate(len(block.split()) for block in abstract.blocks)
+    kept = next((count for count, total in enumerate(totals, 1) if total >= _MAX_ABSTRACT_WORDS), None)
+    if kept and (body := abstract.blocks[kept:]):
+        del abstract.blocks[kept:]
+        sections.insert(number + 1, Section(blocks=body))
 
 
 def _introduction(sections: list[Section], roles: list[Role | None], early: list[int]) -> int | None:

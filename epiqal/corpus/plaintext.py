@@ -3,7 +3,7 @@
 import re
 
 from epiqal.corpus.document import Document, Section, find_doi, tidy
-from epiqal.corpus.front_matter import mark_front_matter
+from epiqal.corpus.front_matter import free_untitled_body, mark_front_matter
 from epiqal.corpus.licences import licence_in
 from epiqal.corpus.roles import SHOWN, WITHHELD, Role, named_role
 from epiqal.errors import UserError
@@ -37,7 +37,8 @@ def read_text(text: str, source_format: str) -> Document:
     document.sections = _sections(_take_fields(lines, document))
     _take_title(document)
     _flatten_levels(document.sections)
-    mark_front_matter(document.sections)
+    if not mark_front_matter(document.sections):
+        free_untitled_body(document.sections)
     return document
 
 

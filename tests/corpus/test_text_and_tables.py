@@ -74,6 +74,11 @@ def test_a_structured_abstract_is_not_the_body(tmp_path, body):
     assert "Abstractword" in article.abstract
 
 
+def test_a_body_that_runs_on_from_the_abstract_is_not_lost(tmp_path):
+    paragraphs = ["Abstract", prose("Abstractword", 40), prose("Resultword"), "Discussion", prose("Discussword")]
+    assert outcome(tmp_path / "a.txt", "\n\n".join(paragraphs)).article.masked_text == prose("Resultword")
+
+
 def test_markdown_fields_tables_and_markup(tmp_path):
     front = "---\ntitle: Fever: a study\ndoi: https://doi.org/10.5555/AB.1\nlicense: CC-BY 4.0\ndate: 2020-02-03\n---\n"
     results = (
