@@ -1,8 +1,9 @@
 """The checking group: one checker's votes on an article's options and rewritten stems."""
 
+import re
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict
 
 from epiqal.article import Article
 from epiqal.asking import CHOICE_TOKENS, Asker, Failure
@@ -13,15 +14,17 @@ from epiqal.selection import shortfall
 from epiqal.subsets import SUBSETS
 from epiqal.votes import VoteRule
 from epiqal.waves import Stage, together
+from epiqal.words import one_line
 
 _CHARACTERS_PER_TOKEN = 2.5  # low, so that a reason of the greatest length still leaves room for the verdict
+_SHORTEST_REASON = 40  # characters; left free, a small model gives "No" as its reason
 
 
 class _SecondLook(BaseModel):
     model_config = ConfigDict(json_schema_extra={"additionalProperties": False})
 
     reason: str
-    verdict: Literal["Yes", "No"] = Field(description="Whether the label is right")
+    label: Literal["correct", "wrong", "unclear"]  # not Yes or No, which is a double negative for a distractor
 
 
 def check(asker: Asker, article: Article, work: Work) -> Stage[Work]:
@@ -69,7 +72,8 @@ class _Checker:
     def _second_look(self, option: Option, votes: list[Vote]) -> Stage[None]:
         budget = self._asker.model.spec.reply_tokens.reason
         schema = _SecondLook.model_json_schema()
-        schema["properties"]["reason"]["maxLength"] = max(int((budget - 12) * _CHARACTERS_PER_TOKEN), 1)
+        longest = max(int((budget - 12) * _CHARACTERS_PER_TOKEN), _SHORTEST_REASON)
+        schema["properties"]["reason"] |= {"minLength": _SHORTEST_REASON, "maxLength": longest}
         prompt = self._prompt(
             "check_labelled",
             option=option.text,
@@ -82,7 +86,8 @@ class _Checker:
             if isinstance(look, Failure):
                 vote.reason = f"{look.reason}: {look.detail}"
             else:
-                vote.keep, vote.reason = look.verdict == "Yes", look.reason
+                vote.keep = look.label == ("correct" if option.correct else "wrong")
+                vote.reason = one_line(look.reason)
 
     def _stem(self, stem: Stem) -> Stage[None]:
         if not self._can_matter(stem.votes):
@@ -114,8 +119,11 @@ class _Checker:
 
 
 def _read_second_look(sample: Sample) -> _SecondLook:
-    """JSON if the model kept to it, else prose that ends in its verdict."""
+    """JSON if the model kept to it, else prose whose last line is the label."""
     try:
         return parse_json(sample, _SecondLook)
     except BadReply:
-        return _SecondLook(reason=visible_text(sample)[-600:], verdict="Yes" if parse_verdict(sample) else "No")
+        text = visible_text(sample)
+        if not (last := re.search(r"(?:^|\n|:)\W*(correct|wrong|unclear)\W*\Z", text, re.I)):
+            raise
+        return _SecondLook.model_validate({"reason": text[-600:], "label": last[1].lower()})

@@ -47,7 +47,9 @@ class DifficultyRule:
     def is_hard(self, gold: Sequence[int], pool: Sequence[PoolAnswer]) -> bool | None:
         """None while the outstanding answers could change it. Stopping at any other value is exact."""
         score = self.score(gold, pool)
-        if score is None or score.at_most < self.threshold:
+        if score is None:
+            return self.threshold == 0  # which everything reaches
+        if score.at_most < self.threshold:
             return False
         return True if score.at_least >= self.threshold else None
 

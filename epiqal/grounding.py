@@ -68,10 +68,6 @@ class Written:
     drops: list[Drop]
 
 
-def one_line(text: str) -> str:
-    return " ".join(text.split())
-
-
 def refusal(brief: Brief, question: str, proposal: Proposal) -> str | None:
     """Why this option cannot be used, whatever the others are."""
     subset, text = brief.subset, proposal.text
@@ -114,9 +110,9 @@ def ground(brief: Brief, question: str, proposals: list[Proposal], principle: st
     for place, proposal in enumerate(ordered):
         option_id = f"{brief.item_id}.{digest(question, proposal.text, proposal.correct, length=10)}"
         # An answer that was refused may still be true, so no distractor may repeat it either.
-        rivals = [other for other in ordered[:place] if other.correct and not proposal.correct]
+        rivals: list[Proposal | Option] = [other for other in ordered[:place] if other.correct and not proposal.correct]
         reason = refusal(brief, question, proposal)
-        if reason is None and any(_repeats(proposal, other) for other in (*options, *rivals)):
+        if reason is None and any(_repeats(proposal, other) for other in [*rivals, *options]):
             reason = "duplicate"
         if reason:
             problems.append(f'"{proposal.text[:80]}": {_ADVICE[reason]}')

@@ -38,6 +38,11 @@ class Gold(Versioned):
     article_id: str | None = None
     answer: list[Annotated[StrictInt, Field(ge=0)]]
 
+    @property
+    def key(self) -> object:
+        """What must be unique in a file. Predictions name an item by its id alone."""
+        return self.id
+
 
 class StemVersion(BaseModel):
     """A sound version of the question. `diff_score` is null where the early stop left only its bounds."""
@@ -116,11 +121,11 @@ def read_benchmark(place: Location, kind: type[Kind]) -> Iterator[Kind]:
         if not held:
             raise UserError(f"{file} holds no benchmark.jsonl: its build has not finished")
         file = held[0]
-    seen: set[str] = set()
+    seen: set[object] = set()
     for record in _read_list(file, kind) if _is_list(file) else read_jsonl(file, kind):
-        if record.id in seen:
+        if record.key in seen:
             raise UserError(f"{file}: the id {record.id} is used twice")
-        seen.add(record.id)
+        seen.add(record.key)
         yield record
     if not seen:
         raise UserError(f"{file} holds no items")

@@ -17,6 +17,7 @@ OUTSIDE_LITERATURE = re.compile(
 )
 _COMPARISON = re.compile(r"\b(than|times|compared|associated|higher|lower|risk|odds|fell|rose|increase|reduc)", re.I)
 _POINTS_ELSEWHERE = re.compile(r"^(this|these|it|they|such|however|therefore|thus)\b| \| |^(table|fig)", re.I)
+_NUMBER = r"[0-9]+(?:[.,][0-9]+)*"
 _SUPPORTED = 0.5  # of a conclusion's terms are in its evidence
 
 
@@ -39,6 +40,14 @@ def self_contained(document: Document) -> list[Span]:
         for span in document.sentences
         if 6 <= len(words(document[span])) <= 55 and not _POINTS_ELSEWHERE.search(document[span])
     ]
+
+
+def like_figures(answer: str, sentences: list[str]) -> list[str]:
+    """If the answer is a number with a unit, such as "14%" or "48 cases", the other numbers with that unit."""
+    if not (figure := re.fullmatch(rf"{_NUMBER}( ?%| [a-z]+)", answer)):
+        return []
+    same_unit = rf"(?<![\w.,–-]){_NUMBER}{figure[1]}(?!\w| CI| confidence)"
+    return list(dict.fromkeys(found for text in sentences for found in re.findall(same_unit, text) if found != answer))
 
 
 def _own_findings(brief: Brief) -> list[Span]:

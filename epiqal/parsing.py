@@ -14,7 +14,9 @@ Shape = TypeVar("Shape", bound=BaseModel)
 LETTERS = string.ascii_uppercase
 
 _DECORATION = re.compile(r"\\(?:boxed|text\w*|math\w+)|[*_$`\"'“”‘’(){}\[\]\\<>#]")
-_ANSWER_LABEL = re.compile(r"\banswers?\s*(?:(?:is|are)\b\s*:?|[:=：])", re.I)
+_ANSWER_LABEL = re.compile(
+    r"\banswers?\s*(?:(?:is|are)\s*)?[:=：]|\banswers? (?:is|are) (?=none\b|(?-i:[A-Z])\b)", re.I
+)
 _NO_OPTION = re.compile(
     r"(none( of (the above|the options|these( options)?|them))?|no options?)( (is|are) correct)?\W*($|[,;:.–—-]\s)",
     re.I,
@@ -66,7 +68,9 @@ def parse_json(sample: Sample, shape: type[Shape]) -> Shape:
 
 def _final_line(sample: Sample) -> str:
     """What follows the last `Answer:`, or else the last line, less markup."""
-    text = _DECORATION.sub("", re.sub(r"\[\s*\]", "none", visible_text(sample)).replace(") ", ")\t"))
+    text = re.sub(r"\[\s*\]", "none", visible_text(sample))
+    text = re.sub(r"(?<=\b[A-Z]) \([^()]{2,}\)", "", text)  # "A (wells), C"
+    text = _DECORATION.sub("", re.sub(r"\b([A-Z])\) (?!and\b|\()", r"\1. ", text))  # "B) Wells"
     *before, after = _ANSWER_LABEL.split(text)
     lines = [line.strip() for line in after.splitlines() if line.strip()]
     if not lines:
@@ -74,7 +78,7 @@ def _final_line(sample: Sample) -> str:
     if not before:
         return lines[-1]
     # A label alone on its line may be followed by a list, one option to a line.
-    listed = [re.match(r"(?:[-•]\s*)?([A-Z])(?:[.:\t]|$)", line) for line in lines]
+    listed = [re.match(r"(?:[-•]\s*)?([A-Z])(?:[.:]|$)", line) for line in lines]
     if len(lines) > 1 and not after.partition("\n")[0].strip() and all(listed):
         return ", ".join(match[1] for match in listed if match)
     return lines[0]
@@ -87,8 +91,9 @@ def parse_answer(sample: Sample, option_count: int) -> list[int]:
         return []
     match = _LETTER_LIST.match(line)
     # The list ends the line or is set off from what follows; else it is the start of a sentence ("A vaccine...").
-    if match and re.match(r"[\s,;.!]*$|\s*[.:–—-]\s|\t", line[match.end() :]):
-        chosen = {LETTERS.index(letter.upper()) for letter in re.findall(r"\b[a-zA-Z]\b", match[1])}
+    if match and re.match(r"[\s,;.!]*$|\s*[.:–—-]\s", line[match.end() :]):
+        further = re.findall(r"(?:[,;]| and) ([A-Z])[.:] ", line[match.end() :])  # "A. Wells, C. Rivers"
+        chosen = {LETTERS.index(letter.upper()) for letter in [*re.findall(r"\b[a-zA-Z]\b", match[1]), *further]}
         if chosen and max(chosen) < option_count:
             return sorted(chosen)
     raise BadReply("unparsed", "The reply did not end with the letters of the options.")
@@ -96,9 +101,9 @@ def parse_answer(sample: Sample, option_count: int) -> list[int]:
 
 def parse_verdict(sample: Sample) -> bool:
     """Yes or No: as the final line, or else as the first word. A one-word vote may be cut off after its word."""
-    if "think" not in sample.text and (first := re.match(r"\W*(yes|no)(?:\s*$|[.,!*\n])", sample.text, re.I)):
-        if not re.search(r"\b(answer|verdict)\W*:", sample.text, re.I):
-            return first[1].lower() == "yes"
+    first = re.match(r"\W*(yes|no)(?:\s*$|[.,!*\n])", sample.text, re.I)
+    if first and not re.search(r"think\w*>|\b(answer|verdict)\W*:", sample.text, re.I):
+        return first[1].lower() == "yes"
     line = re.sub(r".*\bverdict\s*:", "", _final_line(sample), flags=re.I)
     if verdict := re.match(r"\W*(yes|no)(?:\s*$|\s*[.,!:–—-])", line, re.I):
         return verdict[1].lower() == "yes"

@@ -20,6 +20,14 @@ from epiqal.words import holds_phrase, terms, words
 
 MAX_DESCRIPTION_WORDS = 20
 _DESCRIPTION = r"Description: (?:an?|the) [^\n.]+\."
+_LINKS = (
+    "about|after|against|among|and|are|as|at|before|between|by|can|did|do|does|during|for|from|had|has|have|if|in|is|"
+    "of|on|or|than|that|to|was|were|when|which|will|with|would"
+)
+_MEASURES = "burden|cases|control|diagnosis|incidence|outbreaks?|prevalence|rates?|risk|severity|transmission|treatment"
+_BEFORE = rf"(?P<lead>^|[,;:] |\b(?:{_LINKS}|(?=(?:an?|the) )) ?)(?P<article>(?:an?|the) )?\b"
+# An abbreviation goes with the name, and "X cases" becomes "cases of ...".
+_AFTER = rf"(?: \(\w+\))?(?: (?P<measure>{_MEASURES}))?(?=[,;:.?]|$| (?:{_LINKS})\b)"
 
 
 class _Entities(BaseModel):
@@ -44,22 +52,22 @@ def refine(asker: Asker, definitions: Definitions, article: Article, draft: Draf
     found: list[tuple[re.Match[str], Definition]] = []
     for place in _places(draft.question, names):
         try:
-            if len(found) < rounds and (definition := definitions.look_up(place[1])):
+            if len(found) < rounds and (definition := definitions.look_up(place["name"])):
                 found.append((place, definition))
         except SourceUnavailable as error:
-            refused.append(("source_unavailable", f"{place[1]}: {error}"))
+            refused.append(("source_unavailable", f"{place['name']}: {error}"))
     if not found and not refused:
-        refused.append(("no_definition", "The stem names nothing that a definition source knows."))
-    descriptions = yield from together(_describe(asker, article, draft, place[1], known) for place, known in found)
+        refused.append(("no_definition", "No noun phrase of the stem is known to a definition source."))
+    descriptions = yield from together(_describe(asker, article, draft, place["name"], known) for place, known in found)
     swaps: list[tuple[re.Match[str], str]] = []
     for (place, _), description in zip(found, descriptions, strict=True):
         if isinstance(description, Failure):
-            refused.append((description.reason, f"{place[1]}: {description.detail}"))
-        elif any(holds_phrase(description, earlier[1]) for earlier, _ in swaps):
-            refused.append(("names_the_entity", f"{place[1]}: its description names an entity replaced before."))
+            refused.append((description.reason, f"{place['name']}: {description.detail}"))
+        elif any(holds_phrase(description, earlier["name"]) for earlier, _ in swaps):
+            refused.append(("names_the_entity", f"{place['name']}: its description names an entity replaced before."))
         else:
             swaps.append((place, description))
-            draft.stems.append(Stem(round=len(swaps), text=_swapped(draft.question, swaps), entity=place[1]))
+            draft.stems.append(Stem(round=len(swaps), text=_swapped(draft.question, swaps), entity=place["name"]))
     return [
         Drop(level="stem", id=draft.id, subset=draft.subset, stage="refine", reason=reason, detail=detail)
         for reason, detail in refused
@@ -75,10 +83,13 @@ def _pick_entities(asker: Asker, article: Article, draft: Draft) -> Stage[list[s
 
 
 def _places(question: str, names: Sequence[str]) -> list[re.Match[str]]:
-    """Where each name first stands, with any article before it, leaving out names that overlap an earlier one."""
+    """Where each name stands as a noun phrase of its own, leaving out names that overlap an earlier one.
+
+    A description cannot take the place of a name inside a longer phrase, such as "severe X" or "X clinics".
+    """
     places: list[re.Match[str]] = []
     for name in filter(words, names):
-        place = re.search(rf"(?:\b(?:an?|the) )?(?<![\w-])({re.escape(name.strip())})(?![\w-])", question, re.I)
+        place = re.search(rf"{_BEFORE}(?P<name>{re.escape(name.strip())}){_AFTER}", question, re.I)
         if place and all(place.end() <= other.start() or other.end() <= place.start() for other in places):
             places.append(place)
     return places
@@ -86,8 +97,8 @@ def _places(question: str, names: Sequence[str]) -> list[re.Match[str]]:
 
 def _swapped(question: str, swaps: list[tuple[re.Match[str], str]]) -> str:
     for place, description in sorted(swaps, key=lambda swap: -swap[0].start()):
-        rest = re.sub(r"^ \([A-Z][A-Za-z]?[A-Z]*\d*\)", "", question[place.end() :])  # its abbreviation goes with it
-        question = question[: place.start()] + description + rest
+        phrase = f"{place['article'] or ''}{place['measure']} of {description}" if place["measure"] else description
+        question = question[: place.start()] + place["lead"] + phrase + question[place.end() :]
     return question[0].upper() + question[1:]
 
 

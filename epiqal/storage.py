@@ -79,7 +79,7 @@ class Location:
         return stream
 
     @contextmanager
-    def writing(self) -> Iterator[BinaryIO]:
+    def writing(self, *, durable: bool = False) -> Iterator[BinaryIO]:
         """Write the file whole or not at all. An object store does that itself; a disk needs a rename."""
         if not self.is_local:
             with self.filesystem.open_output_stream(self.path, compression=None) as stream:
@@ -90,6 +90,9 @@ class Location:
             partial.parent.mkdir(parents=True, exist_ok=True)
             with partial.open("wb") as stream:
                 yield stream
+                if durable:
+                    stream.flush()
+                    os.fsync(stream.fileno())
             partial.replace(self.path)
         except OSError as error:
             raise UserError(f"{self}: cannot be written: {error.strerror or error}") from None
@@ -97,8 +100,8 @@ class Location:
             with suppress(OSError):
                 partial.unlink()
 
-    def write(self, content: bytes | str) -> None:
-        with self.writing() as stream:
+    def write(self, content: bytes | str, *, durable: bool = False) -> None:
+        with self.writing(durable=durable) as stream:
             stream.write(content.encode() if isinstance(content, str) else content)
 
     def read_rows(self, **options: Any) -> list[dict[str, Any]]:

@@ -32,7 +32,7 @@ def _windows_1252(error: UnicodeError) -> tuple[str, int]:
 codecs.register_error("epiqal-1252", _windows_1252)
 
 
-def _codec(head: bytes) -> tuple[str, str]:
+def codec_of(head: bytes) -> tuple[str, str]:
     """The encoding and error handler for a file that starts with `head`: UTF-16 or 32, else UTF-8 or Windows-1252."""
     name = next((name for mark, name in _MARKS if head.startswith(mark)), "utf-8")
     if name == "utf-8" and head.count(0) > len(head) // 4:
@@ -42,7 +42,7 @@ def _codec(head: bytes) -> tuple[str, str]:
 
 def decode(content: bytes) -> str:
     """Text with plain line ends and no byte-order mark."""
-    return content.decode(*_codec(content[:256])).replace("\r\n", "\n").replace("\r", "\n")
+    return content.decode(*codec_of(content[:256])).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def open_text(file: Location) -> io.TextIOWrapper:
@@ -52,7 +52,7 @@ def open_text(file: Location) -> io.TextIOWrapper:
         stream.seek(0)
         stream = cast(BinaryIO, gzip.GzipFile(fileobj=stream))
     stream.seek(0)
-    encoding, errors = _codec(stream.read(256))
+    encoding, errors = codec_of(stream.read(256))
     stream.seek(0)
     return io.TextIOWrapper(stream, encoding, errors)
 

@@ -51,3 +51,8 @@ def wording(option: str) -> str:
     """What is left of an option when case, spacing and articles are ignored. Signs stay: <5 is not >5."""
     kept = re.findall(r"\d+(?:[.,]\d+)*|\w+|[<>≤≥=+%]|(?<!\w)[-−](?=\d)|(?<=\w)[-−](?!\w)", option.casefold())
     return " ".join(kept[1:] if len(kept) > 1 and kept[0] in ("a", "an", "the") else kept)
+
+
+def one_line(text: str) -> str:
+    """A model's text with single spaces, and none of the control characters that JSON lets it spell."""
+    return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).split())

@@ -6,9 +6,10 @@ from pydantic import BaseModel, ConfigDict
 
 from epiqal.asking import Asker, Failure
 from epiqal.engines.base import Sample
-from epiqal.grounding import Brief, Proposal, Written, ground, one_line
+from epiqal.grounding import Brief, Proposal, Written, ground
 from epiqal.parsing import parse_json
 from epiqal.waves import Stage
+from epiqal.words import one_line
 
 
 class _Option(BaseModel):

@@ -11,11 +11,11 @@ from typing import TypeVar
 
 from epiqal.asking import Asker, Failure
 from epiqal.engines.base import Sample
-from epiqal.grounding import Brief, Proposal, Written, ground, one_line, require_usable
-from epiqal.offers import LIMITATION, OUTSIDE_LITERATURE, Offer, offers, self_contained
+from epiqal.grounding import Brief, Proposal, Written, ground, require_usable
+from epiqal.offers import LIMITATION, OUTSIDE_LITERATURE, Offer, like_figures, offers, self_contained
 from epiqal.parsing import BadReply, visible_text
 from epiqal.waves import Stage, together
-from epiqal.words import overlap, terms, wording, words
+from epiqal.words import one_line, overlap, terms, wording, words
 
 Value = TypeVar("Value")
 
@@ -56,16 +56,12 @@ class _Recipe:
     kind: str
     change: str
     holds: Callable[[str, str], bool] = lambda statement, rewritten: True
-    form: str = _SENTENCE
     cue: re.Pattern[str] | None = None
     from_discussion: bool = False
 
 
 _RECIPES = {
-    "B": [
-        _Recipe("causal_reversal", "opposite", _is_opposite),
-        _Recipe("principle_mismatch", "no_effect", form=r"[A-Z][^\n.]+ would (?:stay the same|not change)[^\n.]*\."),
-    ],
+    "B": [_Recipe("causal_reversal", "opposite", _is_opposite)],
     "C": [
         _Recipe("incorrect_conclusion", "opposite", _is_opposite),
         _Recipe("causal_reversal", "swap", _is_swapped),
@@ -139,14 +135,18 @@ def _core(asker: Asker, brief: Brief, offer: Offer) -> Stage[_Core]:
 
 
 def _listed(asker: Asker, brief: Brief, core: _Core) -> Stage[list[Proposal]]:
-    """Other things of the answer's kind, each of which must stand in the article word for word."""
-    count = brief.plan.write_distractors
-    sorts = "|".join(kind.removeprefix("other_") for kind in brief.subset.kinds)
-    form = "Wrong answers:" + r"\n- ([^\n]+)" * count + rf"\nThey belong to another ({sorts})\."
-    values = {"question": core.question, "answer": core.answer.text, "count": count}
-    *texts, sort = _required((yield from _fill(asker, brief, "guided_list", form, **values)))
-    document = brief.document
+    """Other things of the answer's kind, each of which must stand in the article word for word.
+
+    A small model invents figures, so for a figure code lists the article's own and the model only names their kind.
+    """
+    document, count = brief.document, brief.plan.write_distractors
     nearest = sorted(document.sentences, key=lambda span: abs(span.start - core.answer.evidence[0].start))
+    figures = like_figures(core.answer.text, [document[span] for span in nearest])[:count]
+    lines = [figure.replace(".", "[.]") for figure in figures] if len(figures) >= 2 else [r"[^\n]+"] * count
+    sorts = "|".join(kind.removeprefix("other_") for kind in brief.subset.kinds)
+    form = "Wrong answers:" + "".join(rf"\n- ({line})" for line in lines) + rf"\nThey belong to another ({sorts})\."
+    values = {"question": core.question, "answer": core.answer.text, "figures": figures if len(figures) >= 2 else []}
+    *texts, sort = _required((yield from _fill(asker, brief, "guided_list", form, count=len(lines), **values)))
     proposals = []
     for text in (one_line(text).rstrip(".") for text in texts):
         stating = [span for span in nearest if f" {wording(text)} " in f" {wording(document[span])} "]
@@ -158,12 +158,10 @@ def _rewritten(asker: Asker, brief: Brief, core: _Core) -> Stage[list[Proposal]]
     sources = [(recipe, _source(brief, core, recipe)) for recipe in _RECIPES[brief.subset.name]]
     usable = [(recipe, source) for recipe, source in sources if source][: brief.plan.write_distractors]
     outcomes = yield from together(
-        _fill(
-            asker, brief, "guided_rewrite", f"Rewritten: ({recipe.form})", change=recipe.change, statement=source.text
-        )
+        _fill(asker, brief, "guided_rewrite", f"Rewritten: ({_SENTENCE})", change=recipe.change, statement=source.text)
         for recipe, source in usable
     )
-    proposals = []
+    proposals = [_no_effect(core.answer)] if brief.subset.inferred else []
     for (recipe, source), outcome in zip(usable, outcomes, strict=True):
         if isinstance(outcome, BadReply):
             if outcome.reason in ("failed", "too_long"):
@@ -173,6 +171,13 @@ def _rewritten(asker: Asker, brief: Brief, core: _Core) -> Stage[list[Proposal]]
         fault = None if recipe.holds(source.text, outcome[0]) else "not_of_its_kind"
         proposals.append(Proposal(one_line(outcome[0]), False, source.evidence, recipe.kind, fault))
     return proposals
+
+
+def _no_effect(prediction: Proposal) -> Proposal:
+    """The prediction of someone who takes the exposure to be irrelevant. It keeps the answer's subject and hedge."""
+    text = re.sub(r"( would(?: most)?(?: likely| probably)?) .*", r"\1 stay the same.", prediction.text)
+    fault = "not_of_its_kind" if re.search(r"\b(same|unchanged|not|stable|remain)\b", prediction.text) else None
+    return Proposal(text, False, prediction.evidence, "principle_mismatch", fault)
 
 
 def _source(brief: Brief, core: _Core, recipe: _Recipe) -> Proposal | None:

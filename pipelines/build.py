@@ -8,6 +8,7 @@ import pyarrow as pa
 import ray.data
 
 from epiqal.article import Article
+from epiqal.audit import write_audit
 from epiqal.decisions import Decision, Verdicts, decisions_folder, read_review_files
 from epiqal.engines.loading import Model
 from epiqal.errors import EpiqalError, UserError, missing_extra
@@ -60,6 +61,7 @@ def build(paths: Sequence[str], config: Config, out: Location, limit: int | None
         watch(Progress("gathering the benchmark"))
         finished = (pair for shard in range(shards.count) for pair in read_shard(run, FINAL, shard))
         funnel = gather(config, finished, shards.skipped, out)
+        write_audit(out)
         invocation.items = {name: subset.kept for name, subset in funnel.subsets.items()}
     return funnel
 
@@ -130,6 +132,8 @@ def make_shards(
         Drop(level="article", id=each.source, stage="ingest", reason=each.reason, detail=each.detail)
         for each in corpus.skipped
     ]
+    for name in corpus.unused_overrides:
+        watch(Progress(f"warning: the override {name} matched nothing"))
     chosen, left = choose(corpus.entries, config, limit)
     if not chosen:
         causes = sorted({drop.reason.replace("_", " ") for drop in skipped + left})

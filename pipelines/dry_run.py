@@ -13,8 +13,7 @@ from epiqal.settings import Config
 from epiqal.storage import Location
 from pipelines.build import Shards, make_shards, prepare
 from pipelines.placement import Resources, Turn, demand_of, plan_turns, unplaceable
-from pipelines.preflight import on_node
-from pipelines.turns import Watcher, cluster_nodes
+from pipelines.turns import Watcher, cluster_nodes, on_node
 
 
 @dataclass(frozen=True)

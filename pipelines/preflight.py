@@ -1,11 +1,9 @@
 """Find all that would stop a run, before any weights load."""
 
 import uuid
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import ray
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from epiqal.engines.loading import installation_fault
 from epiqal.engines.spec import ModelSpec
@@ -13,7 +11,7 @@ from epiqal.jobs import Job
 from epiqal.run_folder import RunFolder
 from epiqal.storage import Location
 from pipelines.placement import unplaceable
-from pipelines.turns import cluster_nodes
+from pipelines.turns import cluster_nodes, on_node
 
 
 def cluster_faults(jobs: Sequence[Job], specs: Sequence[ModelSpec], folder: RunFolder) -> list[str]:
@@ -28,10 +26,6 @@ def cluster_faults(jobs: Sequence[Job], specs: Sequence[ModelSpec], folder: RunF
         found = ray.get([ask.remote(spec) for spec in specs])
         faults += _unshared(folder, [node["NodeID"] for node in nodes])
     return faults + list(dict.fromkeys(fault for fault in found if fault))
-
-
-def on_node(node_id: str, function: Callable[..., Any]) -> Any:
-    return ray.remote(num_cpus=0, scheduling_strategy=NodeAffinitySchedulingStrategy(node_id, soft=False))(function)
 
 
 def _unshared(folder: RunFolder, node_ids: Sequence[str]) -> list[str]:

@@ -15,7 +15,7 @@ import pyarrow as pa
 import ray
 import ray.data
 from ray.util.placement_group import PlacementGroup, placement_group, remove_placement_group
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy, PlacementGroupSchedulingStrategy
+from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 from epiqal.errors import EpiqalError, UserError
 from epiqal.jobs import Job
@@ -42,6 +42,10 @@ def cluster_nodes() -> list[Resources]:
     return [Resources(resources.get("GPU", 0), resources.get("CPU", 0)) for resources in alive]
 
 
+def on_node(node_id: str, function_or_class: Any) -> Any:
+    return ray.remote(num_cpus=0, label_selector={"ray.io/node-id": node_id})(function_or_class)
+
+
 def shard_size(articles: int, most: int) -> int:
     """Small enough that every GPU or node gets a shard."""
     nodes = cluster_nodes()
@@ -66,7 +70,7 @@ class _Worker:
         self._job = job
         self._ledger = ledger
         self._reported: Any = None
-        self._runner = job.model and Runner(job.model, replies, self._report)
+        self._runner = Runner(job.model, replies, self._report) if job.model else None
         self._failure: dict[str, Any] = {}
 
     def _report(self, usage: Usage) -> None:
@@ -90,7 +94,7 @@ class _Worker:
 
 def run_jobs(jobs: Sequence[Job], shards: int, replies: Location, usage: dict[str, Usage], watch: Watcher) -> None:
     """Take every shard through every job. `usage` is brought up to date however this ends."""
-    ledger: Any = ray.remote(num_cpus=0, scheduling_strategy=_beside_the_driver())(_Ledger).remote()
+    ledger = on_node(ray.get_runtime_context().get_node_id(), _Ledger).remote()
     turns = plan_turns(jobs, cluster_nodes(), shards)
     try:
         for number, turn in enumerate(turns, 1):
@@ -101,10 +105,6 @@ def run_jobs(jobs: Sequence[Job], shards: int, replies: Location, usage: dict[st
     finally:
         usage.update(ray.get(ledger.totals.remote(), timeout=30))
         ray.kill(ledger)
-
-
-def _beside_the_driver() -> NodeAffinitySchedulingStrategy:
-    return NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
 
 
 def _take_turn(turn: Turn, unfinished: set[int], replies: Location, ledger: Any, watch: Watcher) -> None:
@@ -170,7 +170,7 @@ def _stream(
 ) -> Iterator[int]:
     """The shards, as each comes out of the turn's last stop."""
     rows = [{"shard": shard, "error": "", "by_user": False} for shard in shards]
-    dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
+    dataset: Any = ray.data.from_items(rows, override_num_blocks=len(rows))
     for stop in turn:
         group = groups[stop.job.name]
         placed: dict[str, Any] = {"scheduling_strategy": PlacementGroupSchedulingStrategy(group)} if group else {}

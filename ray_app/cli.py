@@ -5,11 +5,13 @@ import sys
 import typer
 
 from epiqal.errors import EpiqalError
+from ray_app.commands.audit import audit
 from ray_app.commands.build import build
 from ray_app.commands.demo import demo
 from ray_app.commands.evaluate import evaluate, score
 from ray_app.commands.fetch import fetch
 from ray_app.commands.ingest import ingest
+from ray_app.commands.review import review
 from ray_app.console import progress
 
 app = typer.Typer(
@@ -20,7 +22,7 @@ app = typer.Typer(
 )
 
 
-for command in (demo, fetch, ingest, build, evaluate, score):
+for command in (demo, fetch, ingest, build, review, evaluate, score, audit):
     app.command()(command)
 
 

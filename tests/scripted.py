@@ -20,7 +20,7 @@ _CALLS = {
     "write_B": "tests inference",
     "write_C": "reach the authors' conclusions",
     "blind": "Proposed answer:",
-    "labelled": "check the label",
+    "labelled": "This option was labelled",
     "stem": "Rewritten question:",
     "summary": "Summarise these facts",
     "entities": "an encyclopaedia would define",
@@ -69,8 +69,8 @@ def reply_to(prompt):
     if kind == "blind":
         return "Yes" if is_true(re.search(r"Proposed answer: (.*)", instruction)[1]) else "No"
     if kind == "labelled":
-        agrees = is_true(re.search(r"Option: (.*)", instruction)[1]) == ("Label: a correct" in instruction)
-        return json.dumps({"reason": "So the evidence says.", "verdict": "Yes" if agrees else "No"})
+        label = "correct" if is_true(re.search(r"Option: (.*)", instruction)[1]) else "wrong"
+        return json.dumps({"reason": "So the evidence says.", "label": label})
     if kind == "answer":
         letters = [letter for letter, text in re.findall(r"^([A-Z])\. (.*)", instruction, re.M) if is_true(text)]
         return (

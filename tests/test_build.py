@@ -108,13 +108,15 @@ class TestChecking:
         assert Counter(call["model"] for call in bench.asked("blind")) == {"writer": 4, "first": 1}
 
     def test_nine_votes_of_twelve_hold_the_item_for_a_person(self, bench):
-        against = bench.model("third", engine_args={"says": {"labelled": '{"reason": "Doubtful.", "verdict": "No"}'}})
+        against = bench.model(
+            "third", engine_args={"says": {"labelled": '{"reason": "Doubtful.", "label": "unclear"}'}}
+        )
         funnel = bench.build(1, subsets=["A"], options=PLAIN, models={"third": against}, checking={"check": "labelled"})
         assert (funnel.kept, funnel.subsets["A"].held) == (0, {"waiting": 1})
         assert not bench.asked("blind")
 
     def test_three_samples_stay_three_votes_fresh_and_resumed(self, bench, script):
-        verdicts = [json.dumps({"reason": "", "verdict": verdict}) for verdict in ("Yes", "No", "Yes")]
+        verdicts = [json.dumps({"reason": "", "label": label}) for label in ("correct", "wrong", "correct")]
         script(lambda model, request, sample: kind_of(request.prompt) == "labelled" and verdicts[sample])
         for _ in range(2):
             bench.build(1, subsets=["A"], checking={"models": ["first"], "check": "labelled", "early_stop": False})
@@ -219,7 +221,7 @@ class TestModelOutput:
     def test_a_thinking_model_is_unconstrained_and_read_by_its_final_line(self, bench, script):
         def think(model, request, sample):
             assert not (request.schema or request.choices) and request.max_tokens > 4000
-            return f'<think>No. {{"verdict": "No"}}</think>\n{scripted.reply_to(request.prompt)}'
+            return f'<think>No. {{"label": "unclear"}}</think>\n{scripted.reply_to(request.prompt)}'
 
         script(think)
         thinker = {"writer": bench.model("writer", thinks=True)}

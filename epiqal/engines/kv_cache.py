@@ -123,7 +123,7 @@ class SharedCache:
             visible[first:end, used + first : used + end] = torch.ones(len(tokens), len(tokens)).tril().bool()
             token_ids += tokens
             positions += range(len(sequence), len(sequence) + len(tokens))
-            sequence += range(used + first, used + end)
+            sequence.extend(range(used + first, used + end))
             last_rows.append(end - 1)
         device = self._model.device
         mask = torch.zeros(visible.shape, dtype=self._model.dtype).masked_fill(~visible, -torch.inf)

@@ -8,6 +8,7 @@ import typer
 from epiqal.config import load_config
 from epiqal.errors import EpiqalError
 from epiqal.storage import Location
+from ray_app.audit_display import warn_of_cues
 from ray_app.commands.options import Changes, ConfigName
 from ray_app.connection import connect
 from ray_app.console import results
@@ -47,6 +48,9 @@ def conclude(funnel: "Funnel", run: Location) -> None:
     dropped = sum((subset.dropped for subset in funnel.subsets.values()), Counter[str]())
     if held["incomplete"] or dropped["failed"]:
         results.print("Some calls gave no usable reply. The same command makes the failed ones again.")
+    if held["waiting"]:
+        results.print(f"{held['waiting']} items wait for a person: run `epiqal review {run}`, then build again.")
     if not funnel.kept:
         raise EpiqalError(f"no item was kept ({tally(dropped + held)}); see {run / 'dropped.jsonl'}")
+    warn_of_cues(run)
     results.print(f"{funnel.kept} items are in {run / 'benchmark.jsonl'}", soft_wrap=True)

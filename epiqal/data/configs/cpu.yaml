@@ -5,7 +5,7 @@ models:
   smollm2-1.7b:
     model: HuggingFaceTB/SmolLM2-1.7B-Instruct
     engine: transformers
-    reply_tokens: {reason: 80, chain_of_thought: 256}
+    reply_tokens: {reason: 64, chain_of_thought: 256}
 generation:
   models: [smollm2-1.7b]
   style: guided
@@ -18,8 +18,10 @@ options:
   balance_length: false
 checking:
   models: [smollm2-1.7b]
-  temperature: 0.5
-  reject_below: 0.5
+  # One noisy checker: its majority accepts, one vote of three waits for a person, none rejects.
+  temperature: 0.3
+  reject_below: 0.3
+  accept_above: 0.6
 knowledge:
   graphs: [../demo-graph.csv]
   mention_model: null
