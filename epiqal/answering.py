@@ -20,7 +20,8 @@ def answer_pattern(option_count: int, *, chain_of_thought: bool) -> str:
     """None, or letters in order. With chain of thought, some reasoning has to come first."""
     letters = LETTERS[:option_count]
     lists = [first + "".join(f"(, {later})?" for later in letters[place + 1 :]) for place, first in enumerate(letters)]
-    final = f"Answer: (None|{'|'.join(lists)})"
+    # A full stop or a line end may close the list. Denied those, a model that means to stop takes the comma.
+    final = rf"Answer: (None|{'|'.join(lists)})[.\n]?"
     return rf"Reasoning: [^\n]{{40}}[^\n]*\n([^\n]*\n)*{final}" if chain_of_thought else final
 
 
