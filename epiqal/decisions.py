@@ -1,35 +1,34 @@
 """People's decisions on waiting options: a file for each, written once, so that copies of a folder merge by copying."""
 
-import json
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import AwareDatetime, Field
 
 from epiqal.items import Versioned
-from epiqal.records import Work
-from epiqal.storage import Location
-from epiqal.textfiles import Record, decode, validated
+from epiqal.records import Draft
 
 Verdict = Literal["accept", "reject", "discard"]
 
 
-class Decision(Versioned):
-    """It is bound to `option_id`, which covers the question, the option's text and its label."""
-
+class ReviewRecord(Versioned):
     id: str = Field(default_factory=lambda: uuid.uuid4().hex)
     reviewer: str
-    time: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    time: AwareDatetime = Field(default_factory=lambda: datetime.now(UTC))
+    comment: str = ""
+
+
+class Decision(ReviewRecord):
+    """It is bound to `option_id`, which covers the question, the option's text and its label."""
+
     option_id: str
     question: str
     option: str
     verdict: Verdict | Literal["comment", "undo"]
-    comment: str = ""
     replaces: list[str] = []  # the decisions that this one undoes or settles
 
 
@@ -57,23 +56,8 @@ class Verdicts:
         verdicts = {option: {each.verdict for each in made} for option, made in standing(decisions).items()}
         return cls({option: verdict.pop() for option, verdict in verdicts.items() if len(verdict) == 1})
 
-    def apply(self, work: Work) -> None:
-        for draft in work.drafts:
-            verdicts = [self.by_option.get(option.id) for option in draft.options]
-            draft.discarded = "discard" in verdicts
-            for option, verdict in zip(draft.options, verdicts, strict=True):
-                option.decision = "accept" if verdict == "accept" else "reject" if verdict == "reject" else None
-
-
-def read_review_files(folder: Location, kind: type[Record]) -> list[Record]:
-    """A file cut short is passed over. One that is whole but cannot be read is an error: it is someone's work."""
-    records = []
-    for file in folder.children():
-        if file.name.endswith(".json") and not file.name.startswith("."):
-            with suppress(json.JSONDecodeError):
-                records.append(validated(kind, json.loads(decode(file.read())), str(file)))
-    return records
-
-
-def decisions_folder(run: Location) -> Location:
-    return run / "review" / "decisions"
+    def apply(self, draft: Draft) -> None:
+        verdicts = [self.by_option.get(option.id) for option in draft.options]
+        draft.discarded = "discard" in verdicts
+        for option, verdict in zip(draft.options, verdicts, strict=True):
+            option.decision = "accept" if verdict == "accept" else "reject" if verdict == "reject" else None

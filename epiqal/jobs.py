@@ -133,7 +133,8 @@ class ModelJob:
     def _phases(self, article: Article, work: Work) -> Stage[Work]:
         if "write" in self.phases:
             yield from self._writer.write(article, work)
-            self.materials.verdicts.apply(work)
+            for draft in work.drafts:
+                self.materials.verdicts.apply(draft)
         if "check" in self.phases:
             yield from check(self._writer.asker, article, work)
         if "difficulty" in self.phases:

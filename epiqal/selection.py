@@ -5,11 +5,14 @@ one", "pick the longest" nor "pick the first" does better than chance.
 """
 
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import combinations, islice
 
 from epiqal.hashing import random_of
 from epiqal.records import Draft, Option, Plan
 from epiqal.settings import Config
+from epiqal.words import terms
+
+_MOST_SETS = 20_000  # the default settings give about a hundred
 
 
 def plan_item(config: Config, item_id: str) -> Plan:
@@ -48,10 +51,25 @@ def select(config: Config, draft: Draft, options: Sequence[Option]) -> list[Opti
     random = random_of(config.seed, draft.id, "selection")
     labels_by_length = random.sample([True] * wanted + [False] * (count - wanted), count)
     order = random.sample(range(count), count)
-    for answers in combinations(correct, wanted):
-        for others in combinations(distractors, count - wanted):
-            chosen = [[*answers, *others][place] for place in order]
-            by_length = sorted(chosen, key=lambda option: -len(option.text))
-            if not config.options.balance_length or [option.correct for option in by_length] == labels_by_length:
-                return chosen
-    return "length_plan_not_met"
+    wins_by_overlap = random.random() < wanted / count
+    sets = (
+        [[*answers, *others][place] for place in order]
+        for answers in combinations(correct, wanted)
+        for others in combinations(distractors, count - wanted)
+    )
+    if not config.options.balance_length:
+        return next(sets)
+    fitting = (
+        chosen
+        for chosen in islice(sets, _MOST_SETS)
+        if [option.correct for option in sorted(chosen, key=lambda option: -len(option.text))] == labels_by_length
+    )
+    asked = set(terms(draft.question))
+    echoes = {option.id: len(asked & set(terms(option.text))) for option in options}
+    fallback = None
+    for chosen in fitting:
+        # Among the sets that meet the length plan, one in which echoing the stem pays no more often than chance.
+        if max(chosen, key=lambda option: echoes[option.id]).correct == wins_by_overlap or not any(echoes.values()):
+            return chosen
+        fallback = fallback or chosen
+    return fallback or "length_plan_not_met"

@@ -9,7 +9,6 @@ import ray.data
 
 from epiqal.article import Article
 from epiqal.audit import write_audit
-from epiqal.decisions import Decision, Verdicts, decisions_folder, read_review_files
 from epiqal.engines.loading import Model
 from epiqal.errors import EpiqalError, UserError, missing_extra
 from epiqal.excerpt import estimate_tokens, excerpt
@@ -19,6 +18,7 @@ from epiqal.jobs import ARTICLES, FINAL, Job, Materials, build_jobs, read_shard,
 from epiqal.knowledge.graphs import compile_sources
 from epiqal.prompting import Prompts
 from epiqal.records import Drop
+from epiqal.review.store import read_verdicts
 from epiqal.run_folder import RunFolder, refuse
 from epiqal.settings import Config
 from epiqal.storage import Location
@@ -53,7 +53,7 @@ def build(paths: Sequence[str], config: Config, out: Location, limit: int | None
     with run.in_use(config, prepared.models) as invocation:
         watch(Progress("reading graphs and glossaries"))
         materials = with_knowledge(prepared.materials, out / "knowledge")
-        materials = replace(materials, verdicts=Verdicts.of(read_review_files(decisions_folder(out), Decision)))
+        materials = replace(materials, verdicts=read_verdicts(out))
         jobs = build_jobs(run, materials, prepared.models)
         shards = make_shards(paths, config, run, limit, watch, ignore=out)
         invocation.articles = shards.articles

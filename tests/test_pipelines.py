@@ -127,11 +127,7 @@ def test_a_real_model_checks_and_answers_and_an_oversized_article_costs_only_its
     }
     assert build(2, **changes).code == 0
     used = stats(bench.run)["models"]["small"]
-    assert (used["loads"], used["requests"], used["generated_tokens"]) == (
-        1,
-        len(bench.asked("blind")) // 2,
-        used["requests"] * 3,
-    )
+    assert (used["loads"], used["requests"], used["generated_tokens"]) == (1, 8, 8 * 3)
     assert used["cached_tokens"] > used["prompt_tokens"] / 2
 
     oversized = bench.items[0].model_copy(update={"id": "long", "article_id": "long", "document": "word " * 2000})

@@ -65,9 +65,8 @@ def test_batches_on_a_shared_cache_say_what_plain_generation_says(engine, tokeni
 
 
 def test_an_article_is_read_once_even_when_a_shorter_document_comes_between(engine):
-    generate(engine, [Request("Something else entirely.", 1)])
     discussion = "We conclude that the wells were to blame. " * 6
-    prompts = (f"{TEXT}{discussion}First?", f"{TEXT}Second?", f"{TEXT}{discussion}Third?")
+    prompts = (f"New. {TEXT}{discussion}First?", f"New. {TEXT}Second?", f"New. {TEXT}{discussion}Third?")
     first, second, third = (generate(engine, [Request(prompt, 1)])[0] for prompt in prompts)
     assert first.cached_tokens < 30 and first.prompt_tokens > 150
     assert all(reply.prompt_tokens - reply.cached_tokens < 10 for reply in (second, third))

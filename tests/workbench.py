@@ -7,13 +7,13 @@ from pathlib import Path
 import yaml
 
 from epiqal.config import load_config
-from epiqal.decisions import Decision, Verdicts, decisions_folder, read_review_files
 from epiqal.engines.loading import pin
 from epiqal.funnel import gather
 from epiqal.items import Item
 from epiqal.jobs import ARTICLES, FINAL, Materials, build_jobs, read_shard
 from epiqal.knowledge.graphs import compile_sources
 from epiqal.prompting import Prompts
+from epiqal.review.store import read_verdicts
 from epiqal.run_folder import RunFolder
 from epiqal.storage import Location
 from epiqal.taxonomy import load_taxonomy
@@ -65,7 +65,7 @@ class Workbench:
             load_taxonomy(config.generation.taxonomy),
             compile_sources(config.knowledge.graphs, run.root / "knowledge"),
             compile_sources(config.difficulty.glossaries, run.root / "knowledge"),
-            Verdicts.of(read_review_files(decisions_folder(run.root), Decision)),
+            read_verdicts(run.root),
         )
         models = {name: pin(name, spec) for name, spec in config.models.items()}
         try:

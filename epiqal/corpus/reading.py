@@ -27,7 +27,7 @@ from epiqal.corpus.plaintext import read_text
 from epiqal.corpus.records import Row, jsonl_rows, outcome_of_row, parquet_rows
 from epiqal.corpus.sources import Source, find_sources
 from epiqal.errors import UserError
-from epiqal.textfiles import _codec, decode
+from epiqal.textfiles import codec_of, decode
 
 # Entered, with the file's name, while a library written in C reads a PDF; it may raise UnusableError.
 PdfGuard = Callable[[str], AbstractContextManager[None]]
@@ -161,7 +161,7 @@ def _head(stream: BinaryIO) -> bytes:
 
 
 def _text_stream(stream: BinaryIO) -> io.TextIOWrapper:
-    return io.TextIOWrapper(stream, *_codec(_head(stream)[:256]))
+    return io.TextIOWrapper(stream, *codec_of(_head(stream)[:256]))
 
 
 def _as_unusable(error: Exception) -> UnusableError:

@@ -1,5 +1,6 @@
 """Turn a prompt into the token ids of one user turn, the same way for every local engine."""
 
+import re
 from datetime import datetime
 from typing import Any
 
@@ -7,15 +8,18 @@ from epiqal.engines.spec import ModelSpec
 from epiqal.errors import UserError
 
 _FIXED_DATE = datetime(2025, 1, 1)
+_CLOCK = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")  # in templates that take no `date_string`
 
 
 class ChatEncoder:
     def __init__(self, tokenizer: Any, spec: ModelSpec) -> None:
         self._tokenizer = tokenizer
-        # `strftime_now` is how templates that take no `date_string` read the clock.
-        self._arguments = {"strftime_now": _FIXED_DATE.strftime} | spec.template_args
-        if not tokenizer.chat_template and "chat_template" not in self._arguments:
-            raise UserError(f"{spec.model} has no chat template; use an instruction-tuned model")
+        try:
+            template = tokenizer.get_chat_template(spec.template_args.get("chat_template"))
+        except ValueError:
+            raise UserError(f"{spec.model} has no chat template; use an instruction-tuned model") from None
+        template = _CLOCK.sub(lambda call: repr(_FIXED_DATE.strftime(call[2])), template)
+        self._arguments = spec.template_args | {"chat_template": template}
         self._control_tokens = [
             token.content
             for token in tokenizer.added_tokens_decoder.values()
