@@ -1,9 +1,12 @@
 """Put an item to a model. Evaluation and the difficulty pool ask in the same words."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from epiqal.asking import Asker
+from epiqal.examples import Example
 from epiqal.parsing import LETTERS, BadReply, parse_answer
+from epiqal.prompting import Prompts
 from epiqal.records import Status
 from epiqal.waves import Stage
 
@@ -25,13 +28,34 @@ def answer_pattern(option_count: int, *, chain_of_thought: bool) -> str:
     return rf"Reasoning: [^\n]{{40}}[^\n]*\n([^\n]*\n)*{final}" if chain_of_thought else final
 
 
+def answer_prompt(
+    prompts: Prompts,
+    document: str,
+    question: str,
+    options: list[str],
+    *,
+    chain_of_thought: bool = False,
+    examples: Sequence[Example] = (),
+) -> str:
+    return prompts.render(
+        "answer", document, question=question, options=options, chain_of_thought=chain_of_thought, examples=examples
+    )
+
+
 def answer(
-    asker: Asker, item_id: str, document: str, question: str, options: list[str], *, chain_of_thought: bool = False
+    asker: Asker,
+    item_id: str,
+    document: str,
+    question: str,
+    options: list[str],
+    *,
+    chain_of_thought: bool = False,
+    examples: Sequence[Example] = (),
 ) -> Stage[Answer]:
     """A tested model gets one try: a second would hide how often it fails to answer."""
     spec = asker.model.spec
-    prompt = asker.prompts.render(
-        "answer", document, question=question, options=options, chain_of_thought=chain_of_thought
+    prompt = answer_prompt(
+        asker.prompts, document, question, options, chain_of_thought=chain_of_thought, examples=examples
     )
     request = asker.request(
         prompt,

@@ -5,20 +5,37 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from epiqal.answering import answer
+from epiqal.answering import answer, answer_prompt
 from epiqal.asking import Asker
 from epiqal.engines.loading import Model
+from epiqal.engines.spec import ModelSpec
+from epiqal.errors import UserError
+from epiqal.examples import Example, Examples
 from epiqal.hashing import digest
-from epiqal.items import Gold, Item, read_benchmark
+from epiqal.items import Item, read_benchmark
+from epiqal.predictions import Prediction
 from epiqal.prompting import Prompts
-from epiqal.run_folder import RunFolder, write_lines
-from epiqal.scoring import Prediction, Score, score_records
-from epiqal.settings import Config
+from epiqal.provenance import Provenance
+from epiqal.roles import Builders
+from epiqal.run_folder import RunFolder, read_stored, write_lines, write_stored
+from epiqal.scoring import Score, score_records
+from epiqal.settings import Config, Evaluation
+from epiqal.statistics.traits import Traits
+from epiqal.storage import Location
 from epiqal.textfiles import read_jsonl
 from epiqal.waves import Runner, Stage, together
 
 ITEMS = "items"
 _MODES = {"both": (False, True), "with": (True,), "without": (False,)}
+
+
+class Protocol(Provenance):
+    """How one model was evaluated. The folder's config.yaml is only that of the latest invocation."""
+
+    name: str
+    spec: ModelSpec
+    seed: int
+    evaluation: Evaluation
 
 
 @dataclass(frozen=True)
@@ -57,6 +74,8 @@ class AnswerJob:
     prompts: Prompts
     name: str
     model: Model
+    examples: Examples = field(default_factory=Examples)
+    roles: list[str] | None = None
     versions: dict[str | None, int] = field(default_factory=dict)
 
     def run(self, shard: int, runner: Runner | None) -> None:
@@ -81,7 +100,10 @@ class AnswerJob:
 
     def _put(self, item: Item, cot: bool, version: int | None, question: str) -> Stage[Prediction]:
         asker = Asker(self.config, self.prompts, self.model)
-        given = yield from answer(asker, item.id, item.document, question, item.options, chain_of_thought=cot)
+        examples = self.examples.shown_with(item)
+        given = yield from answer(
+            asker, item.id, item.document, question, item.options, chain_of_thought=cot, examples=examples
+        )
         return Prediction(
             id=item.id,
             model=self.model.name,
@@ -90,9 +112,18 @@ class AnswerJob:
             status=given.status,
             fingerprint=item.fingerprint,
             round=version,
-            marks=list(given.marks),
+            marks=[*given.marks, *([f"{len(examples)}-shot"] if examples else [])],
+            roles=self.roles,
             reply=given.reply,
         )
+
+
+def choose_examples(benchmark: Location, config: Config, prompts: Prompts) -> Examples:
+    if config.evaluation.shots:
+        probe = [Example(None, "passage", "question", ["option"], "A")]
+        if answer_prompt(prompts, "", "", ["option"], examples=probe) == answer_prompt(prompts, "", "", ["option"]):
+            raise UserError(f"evaluation.shots is set, but the answer.j2 in {config.prompts} does not use `examples`")
+    return Examples.choose(read_benchmark(benchmark, Item), config.evaluation.shots, config.seed)
 
 
 def keep_predictions(folder: RunFolder, job: AnswerJob, shards: int) -> None:
@@ -100,11 +131,24 @@ def keep_predictions(folder: RunFolder, job: AnswerJob, shards: int) -> None:
     rows = (row for shard in range(shards) for row in folder.shard(job.name, shard).read_rows())
     predictions = (Prediction.model_validate_json(row["prediction"]) for row in rows)
     write_lines(folder.root / "predictions" / f"{digest(job.model.name)}.jsonl", predictions)
+    protocol = Protocol(
+        **dict(Provenance.now(job.config.prompts)),
+        name=job.model.name,
+        spec=job.model.spec,
+        seed=job.config.seed,
+        evaluation=job.config.evaluation,
+    )
+    write_stored(folder.root / "protocols" / f"{digest(job.model.name)}.json", protocol)
+
+
+def read_protocols(folder: Location) -> list[Protocol]:
+    stored = (read_stored(file, Protocol) for file in (folder / "protocols").children())
+    return sorted((protocol for protocol in stored if protocol), key=lambda protocol: protocol.name)
 
 
 def gather_scores(folder: RunFolder) -> list[Score]:
     """Write predictions.jsonl and scores.json for every model evaluated here, less answers to items since changed."""
-    gold = list(read_benchmark(folder.root, Gold))
+    gold = list(read_benchmark(folder.root, Traits))
     current = {(item.id, item.fingerprint) for item in gold}
 
     def predictions() -> Iterable[Prediction]:
@@ -112,6 +156,6 @@ def gather_scores(folder: RunFolder) -> list[Score]:
         return (each for each in stored if (each.id, each.fingerprint) in current)
 
     write_lines(folder.root / "predictions.jsonl", predictions())
-    scores = score_records(gold, predictions(), str(folder.root))
+    scores = score_records(gold, predictions(), str(folder.root), Builders(None))
     (folder.root / "scores.json").write(json.dumps([score.model_dump() for score in scores], indent=2) + "\n")
     return scores

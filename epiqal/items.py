@@ -117,7 +117,7 @@ def read_benchmark(place: Location, kind: type[Kind]) -> Iterator[Kind]:
     """From a run folder, an evaluation's folder, a JSON-lines file or the EpiQAL authors' final_qa.json."""
     file = place
     if file.is_folder():
-        held = [file / name for name in ("benchmark.jsonl", "items.jsonl") if (file / name).is_file()]
+        held = [file / name for name in ("benchmark.jsonl", "items.jsonl", "final_qa.json") if (file / name).is_file()]
         if not held:
             raise UserError(f"{file} holds no benchmark.jsonl: its build has not finished")
         file = held[0]
@@ -152,9 +152,23 @@ def _from_authors(row: dict[str, Any], place: str) -> dict[str, Any]:
         return {
             "id": row["idx"],
             "document": row["paragraph"],
-            "question": row["question"],
+            **_authors_question(row),
             "options": [choice["Option"] for choice in row["choices"]],
             "answer": sorted({numbers.index(int(index)) for index in row["ref_answers"]}),
         }
     except (KeyError, TypeError, ValueError) as error:
         raise UserError(f"{place}: not in the layout of final_qa.json ({type(error).__name__}: {error})") from None
+
+
+def _authors_question(row: dict[str, Any]) -> dict[str, Any]:
+    """final_qa.json has the question's text. final_results.json has a record, and says more of the item."""
+    question = row["question"]
+    if not isinstance(question, dict):
+        return {"question": question}
+    found = {"evidence": dict(row.get("ori_question") or question).get("Evidence")}
+    for ours, theirs, key in (("topic_class", "category", "Class"), ("topic", "topic", "Topic")):
+        found[ours] = row[theirs].get(key) if isinstance(row.get(theirs), dict) else None
+    if "Revised Question" not in question:
+        return found | {"question": question["Question"]}
+    shipped = {"question": question["Revised Question"], "round": question["Revised Time"]}
+    return found | shipped | {"stems": [shipped | {"diff_score": question.get("Difficulty Score")}]}

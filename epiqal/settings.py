@@ -118,6 +118,7 @@ class Evaluation(Settings):
     temperature: float = Field(0.3, ge=0)
     chain_of_thought: Literal["both", "with", "without"] = "both"
     stem_versions: bool = False
+    shots: int = Field(0, ge=0, le=16)
 
 
 class Config(Settings):

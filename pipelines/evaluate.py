@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from epiqal.engines.loading import Model
 from epiqal.errors import UserError
-from epiqal.evaluation import AnswerJob, gather_scores, keep_predictions, shard_items
+from epiqal.evaluation import AnswerJob, choose_examples, gather_scores, keep_predictions, shard_items
 from epiqal.items import Item, read_benchmark
 from epiqal.prompting import Prompts
+from epiqal.roles import Builders
 from epiqal.run_folder import RunFolder, refuse, write_lines
 from epiqal.scoring import Score
 from epiqal.settings import Config
@@ -26,6 +27,8 @@ def evaluate(benchmark: Location, config: Config, out: Location, names: Sequence
     folder.check()
     items = Counter((item.subset or "all", item.article_id) for item in read_benchmark(benchmark, Item))
     prompts = Prompts.load(config.prompts)
+    examples = choose_examples(benchmark, config, prompts)
+    builders = Builders.of(benchmark)
     models, unpinned = folder.pin_models(config, names)
     jobs = [
         AnswerJob(
@@ -41,7 +44,8 @@ def evaluate(benchmark: Location, config: Config, out: Location, names: Sequence
         folder.tables.delete()
         sharded = shard_items(folder, shard_size(invocation.articles, config.articles_per_shard))
         for job in jobs:
-            job.versions = sharded.versions
+            job.versions, job.examples = sharded.versions, examples
+            job.roles = builders.roles_of_model(job.model.spec.model)
         run_jobs(jobs, sharded.shards, folder.replies, invocation.models, watch)
         for job in jobs:
             keep_predictions(folder, job, sharded.shards)

@@ -12,7 +12,6 @@ from rich.text import Text
 
 from epiqal.items import Item
 from epiqal.parsing import LETTERS
-from epiqal.scoring import Score
 from ray_app.console import progress, results
 
 if TYPE_CHECKING:
@@ -95,28 +94,3 @@ def show_item(item: Item) -> None:
         results.print(f'  Evidence for {", ".join(backed)}: "{item.document[slice(*span)]}"', style="dim")
     if item.principle:
         results.print(f"  Principle: {item.principle}", style="dim")
-
-
-def show_scores(scores: Sequence[Score]) -> None:
-    for by_round in (False, True):
-        if not (rows := [score for score in scores if (score.round is not None) == by_round]):
-            continue
-        title, version = ("Scores by stem version", ["round"]) if by_round else ("Scores", [])
-        shown = table(title, "model", "CoT", "subset", *version, "n", "F1", "EM", "replies")
-        for score in rows:
-            shown.add_row(
-                score.model + (f" ({', '.join(score.marks)})" if score.marks else ""),
-                "yes" if score.cot else "no",
-                score.subset or "-",
-                *([str(score.round)] if by_round else []),
-                str(score.n),
-                *("-" if value is None else f"{value:.3f}" for value in (score.f1, score.em)),
-                tally(Counter(score.counts)),
-            )
-        results.print(shown)
-    cut = sum(score.counts.get("truncated", 0) for score in scores)
-    if cut:
-        share = cut / sum(score.n for score in scores)
-        progress.print(
-            f"{share:.1%} of the replies were cut off and scored 0. Raise the model's reply_tokens to redo them."
-        )

@@ -10,7 +10,8 @@ from epiqal.storage import Location
 from ray_app.commands.build import conclude
 from ray_app.connection import connect
 from ray_app.console import progress, results
-from ray_app.display import show_item, show_scores, watching
+from ray_app.display import show_item, watching
+from ray_app.score_display import show_scores
 
 _OPENING = """\
 Building a benchmark from three short FICTIONAL articles with {model}, on this machine's CPU.
@@ -39,5 +40,5 @@ def demo(out: Annotated[str, typer.Option(metavar="RUN", help="The run folder.")
     results.print()
     conclude(funnel, run)
     results.print()
-    show_scores(scores)
+    show_scores(scores, brief=True)
     results.print(_CAVEAT)
