@@ -1,0 +1,1 @@
+"""Write a benchmark in the formats of other tools."""
