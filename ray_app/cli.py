@@ -9,8 +9,10 @@ from ray_app.commands.audit import audit
 from ray_app.commands.build import build
 from ray_app.commands.demo import demo
 from ray_app.commands.evaluate import evaluate, score
+from ray_app.commands.export import export
 from ray_app.commands.fetch import fetch
 from ray_app.commands.ingest import ingest
+from ray_app.commands.report import report
 from ray_app.commands.review import review
 from ray_app.console import progress
 
@@ -22,7 +24,7 @@ app = typer.Typer(
 )
 
 
-for command in (demo, fetch, ingest, build, review, evaluate, score, audit):
+for command in (demo, fetch, ingest, build, review, evaluate, score, audit, report, export):
     app.command()(command)
 
 

@@ -8,7 +8,7 @@ from epiqal.scoring import Score
 from ray_app import score_tables
 from ray_app.console import progress, results
 from ray_app.display import table
-from ray_app.tables import Table, shown
+from ray_app.tables import Table, printable, shown
 
 _ROOMY_WIDTH, _UNBOUNDED_WIDTH = 110, 1000
 
@@ -53,13 +53,8 @@ def _show(found: Table) -> None:
     for column, place in zip(made.columns, filled, strict=True):
         column.justify = "right" if found.is_numeric(place) else "left"
     for row in found.rows:
-        made.add_row(*(_printable(shown(row[place], digits)) for place in filled))
+        made.add_row(*(printable(shown(row[place], digits)) for place in filled))
     # A file or a pipe has no edge, and a name folded over two lines cannot be searched for.
     unbounded = Console(markup=False, highlight=False, emoji=False, width=_UNBOUNDED_WIDTH)
     (results if results.is_terminal else unbounded).print(made)
     results.print(found.note and found.note + "\n", style="dim")
-
-
-def _printable(text: str) -> str:
-    """A name from a file must not be able to steer the terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)

@@ -50,3 +50,8 @@ def shown(cell: Cell, interval_digits: int = 3) -> str:
 
 def spaced(name: str) -> str:
     return name.replace("_", " ")
+
+
+def printable(text: str) -> str:
+    """Less the control characters, which could steer a terminal, and which XML and LaTeX refuse."""
+    return "".join(character if character.isprintable() else " " for character in text)
