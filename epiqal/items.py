@@ -101,7 +101,7 @@ class Item(Question):
     def _identify(self) -> Self:
         # Always from the contents, so that an item edited by hand no longer matches its old predictions.
         self.fingerprint = digest(self.document, self.question, self.options)
-        self.article_id = self.article_id or f"text-{digest(self.document, length=12)}"
+        self.article_id = self.article_id or self.doi or f"text-{digest(self.document, length=12)}"
         return self
 
 

@@ -31,6 +31,11 @@ class Board:
         return f"Subset {self.subset}, {mode}" if self.subset else f"All items, {mode}"
 
     @property
+    def shared_items(self) -> int | None:
+        """How many items the ranks rest on, if some model was scored on more."""
+        return next((s.standing.n for s in self.scores if s.standing and s.standing.n != s.n), None)
+
+    @property
     def rules(self) -> list[tuple[str, Means]]:
         """The guessing rules, best first."""
         guessing = next((score.guessing for score in self.scores if score.guessing), {})
@@ -52,8 +57,7 @@ def label(score: Score) -> str:
 
 def leaderboard(board: Board, name: str, rules: Sequence[tuple[str, Means]]) -> Table:
     """Where some model was scored on more items than the rest, the score behind its rank gets a column."""
-    standings = [(score, score.standing) for score in board.scores if score.standing]
-    shared = next((standing.n for score, standing in standings if standing.n != score.n), None)
+    shared = board.shared_items
     rows: list[list[Cell]] = []
     for score in board.scores:
         standing = score.standing
@@ -63,7 +67,7 @@ def leaderboard(board: Board, name: str, rules: Sequence[tuple[str, Means]]) -> 
     note = ""
     if shared:
         note = f"Ranks and rules use the {shared} items on which every model was scored."
-    elif not standings and any(score.n for score in board.scores):
+    elif not any(score.standing for score in board.scores) and any(score.n for score in board.scores):
         note = "No item was scored for every model, so none is ranked."
     columns = ["model", "rank", "group", "n", "F1", "EM", *(["shared EM"] if shared else [])]
     return Table(name, board.title, columns, rows, note)

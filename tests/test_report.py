@@ -10,6 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 from epiqal.hashing import random_of
 from epiqal.provenance import Provenance
 from epiqal.records import Draft, Option, Plan, Vote
+from epiqal.review.sample import Grades, SampleReview
 from epiqal.run_folder import write_stored
 from epiqal.settings import Checking as CheckingSettings
 from epiqal.statistics.checkers import Checking
@@ -84,6 +85,17 @@ def test_a_build_and_its_evaluation_give_the_runs_own_figures(bench, epiqal):
     assert "several evaluations (again, tested)" in epiqal("report", bench.run).err
     assert epiqal("report", bench.run / "again").code == 0
     assert table(bench.run / "again", "scores") == table(bench.run, "scores")
+
+
+def test_the_error_rate_that_people_measured_is_reported(bench, epiqal):
+    bench.build(4)
+    sample = SampleReview(Location.of(bench.run), len(bench.items))
+    for item, correctness in zip(bench.items, (1, 3), strict=False):
+        sample.answer("ann", item.id, item.answer)
+        sample.grade("ann", item.id, Grades(**dict.fromkeys(Grades.model_fields, correctness)), "")
+    assert epiqal("report", bench.run).code == 0
+    (row,) = [row for row in table(bench.run, "rated-sample") if row["subset"] == "all"]
+    assert (row["items"], row["label error rate"]) == ("2", "0.5")
 
 
 def test_a_build_that_kept_nothing_still_gets_its_funnel(bench, script, epiqal):

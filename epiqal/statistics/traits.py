@@ -4,7 +4,14 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from pydantic import ValidationError, ValidatorFunctionWrapHandler, field_validator, model_validator
+from pydantic import (
+    AliasChoices,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 from pydantic_core import PydanticUseDefault
 
 from epiqal.hashing import digest
@@ -23,7 +30,7 @@ class Traits(Gold):
     doi: str | None = None
     date: str | None = None
     topic: str | None = None
-    topic_class: str | None = None
+    topic_class: str | None = Field(None, validation_alias=AliasChoices("topic_class", "class"))
     generator: str | None = None
     question: str | None = None
     options: list[str] = []

@@ -129,6 +129,7 @@ def audit(audits: dict[str, SubsetAudit]) -> Iterator[Table]:
             for name, found in audits.items()
             for finding in list(findings(found)) or ["No cue was found."]
         ],
+        "A subset of few items can hide a cue.",
     )
     yield Table(
         "audit",

@@ -18,7 +18,7 @@ from ray_app.tables import Table, printable, spaced
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
-_GREY = "#6b7280"
+_GREY, _PALE = "#6b7280", "#cbd0d8"
 _WIDTH_INCHES = 8.5
 _MOST_BARS = 40
 
@@ -71,7 +71,7 @@ def leaderboard(board: Board, name: str) -> Chart | None:
     if not (scores := [score for score in board.scores if score.n]):
         return None
     with _style():
-        figure, axes = _rows([label(score) for score in scores], 0.34)
+        figure, axes = _rows([label(s) + (f", n = {s.n}" if board.shared_items else "") for s in scores], 0.34)
         for metric, title, shift, colour, marker in (
             ("em", "exact match", -0.14, _COLOURS[0], "o"),
             ("f1", "F1", 0.14, _COLOURS[1], "s"),
@@ -89,7 +89,12 @@ def leaderboard(board: Board, name: str) -> Chart | None:
         groups.set_yticks(range(len(scores)), [" ".join(s.standing.groups) if s.standing else "" for s in scores])
         groups.tick_params(length=0, pad=6)
         groups.set_ylabel("group")
-        axes.set(xlim=(0, 1), xlabel="score, with its 95% interval")
+        groups.spines["right"].set_visible(False)
+        axes.set(xlim=(-0.02, 1.02), xlabel="score, with its 95% interval")
+        if board.shared_items:
+            axes.set_xlabel(
+                f"score on its own items, with its 95% interval; groups use the {board.shared_items} shared"
+            )
         figure.legend(loc="outside upper right", ncols=3)
         return Chart(name, board.title, _svg(figure))
 
@@ -98,7 +103,7 @@ def bars(counts: Table, unit: str, *, stacked: bool = False) -> Chart | None:
     """A bar for each row of a table of counts, in a colour for each column but the first."""
     if not (rows := counts.rows[:_MOST_BARS]):
         return None
-    series = counts.columns[1:]
+    series, colours = counts.columns[1:], (*_COLOURS[:2], _PALE) if stacked else _COLOURS
     with _style():
         figure, axes = _rows([str(row[0]) for row in rows], 0.4 if stacked else 0.1 + 0.14 * len(series))
         height, left = 0.7 if stacked else 0.8 / len(series), [0.0] * len(rows)
@@ -107,7 +112,7 @@ def bars(counts: Table, unit: str, *, stacked: bool = False) -> Chart | None:
             shift = 0 if stacked else (number + 0.5) * height - 0.4
             places = [place + shift for place in range(len(rows))]
             # The space keeps a name that starts with an underscore in the legend.
-            colour, name_shown = _COLOURS[number % len(_COLOURS)], f" {printable(name)}"
+            colour, name_shown = colours[number % len(colours)], f" {printable(name)}"
             drawn = axes.barh(places, values, height, left=left, color=colour, label=name_shown)
             labels = [f"{value:,}" if value else "" for value in values]
             if stacked:

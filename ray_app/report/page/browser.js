@@ -34,8 +34,8 @@ function addFilter(name, valueOf) {
 
 function addOutcomeFilter() {
   const outcomes = [...new Set(items.flatMap((item) => item.outcomes))].sort();
-  const model = addMenu("model", runs);
   const outcome = addMenu("outcome", outcomes);
+  const model = addMenu("of model", runs);
   filters.push((item) => {
     const among = model.value ? [item.outcomes[model.value]] : item.outcomes;
     return !outcome.value || among.includes(outcomes[outcome.value]);
