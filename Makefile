@@ -27,7 +27,8 @@ test: models
 test-fast: install
 	$(BIN)/pytest -m "not slow and not ray and not model"
 
-test-slow: models
+test-slow: install
+	@$(BIN)/python -m tests.models --slow
 	$(BIN)/pytest -m slow
 
 lint: install

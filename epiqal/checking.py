@@ -50,18 +50,19 @@ class _Checker:
     def _can_matter(self, votes: list[Vote]) -> bool:
         if not self._settings.early_stop:
             return True
-        alive = [option for option in self._draft.options if self._rule.band(option.votes) != "rejected"]
+        alive = [option for option in self._draft.options if self._rule.option_band(option) != "rejected"]
         return self._rule.band(votes) == "incomplete" and not shortfall(self._asker.config, self._draft, alive)
 
     def _option(self, option: Option) -> Stage[None]:
-        if not self._can_matter(option.votes):
+        never_ships = option.correct and not self._draft.plan.correct
+        if never_ships or not self._can_matter(option.votes):
             return
         votes = self._open_votes(option.votes)
         if self._settings.check != "labelled":
             prompt = self._prompt("check_blind", option=option.text)
             for vote, verdict in zip(votes, (yield from self._yes_or_no(prompt, option.id)), strict=True):
                 if isinstance(verdict, Failure):
-                    vote.reason = f"{verdict.reason}: {verdict.detail}"
+                    vote.failure, vote.reason = verdict.reason, verdict.detail
                 else:
                     vote.blind = verdict == option.correct
                     vote.keep = vote.blind if vote.blind or self._settings.check == "blind" else None
@@ -84,7 +85,7 @@ class _Checker:
         request = self._asker.request(prompt, budget, self._settings.temperature, seed, n=len(votes), schema=schema)
         for vote, look in zip(votes, (yield from self._asker.sample(request, _read_second_look)), strict=True):
             if isinstance(look, Failure):
-                vote.reason = f"{look.reason}: {look.detail}"
+                vote.failure, vote.reason = look.reason, look.detail
             else:
                 vote.keep = look.label == ("correct" if option.correct else "wrong")
                 vote.reason = one_line(look.reason)
@@ -97,7 +98,7 @@ class _Checker:
         votes = self._open_votes(stem.votes)
         for vote, verdict in zip(votes, (yield from self._yes_or_no(prompt, stem.text)), strict=True):
             if isinstance(verdict, Failure):
-                vote.reason = f"{verdict.reason}: {verdict.detail}"
+                vote.failure, vote.reason = verdict.reason, verdict.detail
             else:
                 vote.keep = verdict
 

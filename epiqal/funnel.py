@@ -13,10 +13,12 @@ from epiqal.article import Article
 from epiqal.duplicates import NearDuplicates
 from epiqal.items import FORMAT_VERSION, Item
 from epiqal.records import Drop, Work
+from epiqal.review.store import WAITING, doubtful_drafts
 from epiqal.run_folder import write_lines, write_stored
 from epiqal.settings import Config
-from epiqal.shipping import Hold, options_in, settle
+from epiqal.shipping import Hold, settle
 from epiqal.storage import Location
+from epiqal.votes import VoteRule
 
 
 class SubsetFunnel(BaseModel):
@@ -40,6 +42,7 @@ class Funnel(BaseModel):
     articles: int = 0
     articles_skipped: Counter[str] = Counter()
     subsets: dict[str, SubsetFunnel] = {}
+    replies: dict[str, Counter[str]] = {}  # by model, its votes and pool answers: `usable`, or why not
 
     @property
     def kept(self) -> int:
@@ -75,10 +78,14 @@ class _Spool:
 
 
 def gather(config: Config, finished: Iterable[tuple[Article, Work]], skipped: Iterable[Drop], out: Location) -> Funnel:
-    """Write benchmark.jsonl, dropped.jsonl, held.jsonl and funnel.json."""
+    """Write benchmark.jsonl, and beside it what was dropped, what is held and what waits for review."""
     funnel = Funnel(subsets={name: SubsetFunnel() for name in sorted(config.subsets)})
     holds: list[Hold] = []
-    with tempfile.TemporaryFile() as scratch, (out / "dropped.jsonl").writing() as dropped:
+    with (
+        tempfile.TemporaryFile() as scratch,
+        (out / "dropped.jsonl").writing() as dropped,
+        (out / WAITING).writing() as waiting,
+    ):
 
         def record(drops: Iterable[Drop]) -> None:
             for drop in drops:
@@ -103,6 +110,8 @@ def gather(config: Config, finished: Iterable[tuple[Article, Work]], skipped: It
             settled = settle(config, article, work)
             record(settled.drops)
             holds += settled.holds
+            for doubtful in doubtful_drafts(config, article, work):
+                waiting.write(doubtful.model_dump_json().encode() + b"\n")
             for item in settled.items:
                 spool.add(item)
         write_lines(out / "benchmark.jsonl", unique(spool.by_id()))
@@ -119,8 +128,16 @@ def _count_written(config: Config, funnel: Funnel, work: Work) -> None:
         subset.planned += 1
         subset.written += 1
         subset.knowledge.update([draft.knowledge] if draft.knowledge else [])
-        for band in ("accepted", "waiting", "rejected", "incomplete"):
-            subset.options.update([band] * len(options_in(config, draft, band)))
+        for option in draft.options:
+            band = VoteRule.of(config.checking).option_band(option)
+            skipped = band == "incomplete" and not any(vote.failure for vote in option.votes)
+            subset.options["not_needed" if skipped else band] += 1
+        votes = [vote for option in draft.options for vote in option.votes]
+        votes += [vote for stem in draft.stems for vote in stem.votes]
+        for vote in votes:
+            funnel.replies.setdefault(vote.model, Counter())[vote.failure or "usable"] += 1
+        for given in (given for stem in draft.stems for given in stem.pool):
+            funnel.replies.setdefault(given.model, Counter())[given.status if given.answer is None else "usable"] += 1
 
 
 def _count_kept(subset: SubsetFunnel, item: Item) -> None:

@@ -1,5 +1,6 @@
 """Read what a model wrote. A reply that cannot be read raises `BadReply`; nothing is guessed or patched."""
 
+import itertools
 import json
 import re
 import string
@@ -15,8 +16,10 @@ LETTERS = string.ascii_uppercase
 
 _DECORATION = re.compile(r"\\(?:boxed|text\w*|math\w+)|[*_$`\"'“”‘’(){}\[\]\\<>#]")
 _ANSWER_LABEL = re.compile(
-    r"\banswers?\s*(?:(?:is|are)\s*)?[:=：]|\banswers? (?:is|are) (?=none\b|(?-i:[A-Z])\b)", re.I
+    r"(?<!wrong )(?<!incorrect )(?<!other )\banswers?(?:\s*(?:(?:is|are)\s*)?[:=：]| (?:is|are) (?=none\b|(?-i:[A-Z])\b))",
+    re.I,
 )
+_LISTED = re.compile(r"(?:[-•]\s*)?([A-Z])(?:[.:]| [–—-] |$)(?!.*\b(?:incorrect|wrong)\b)")
 _NO_OPTION = re.compile(
     r"(none( of (the above|the options|these( options)?|them))?|no options?)( (is|are) correct)?\W*($|[,;:.–—-]\s)",
     re.I,
@@ -77,11 +80,10 @@ def _final_line(sample: Sample) -> str:
         return ""
     if not before:
         return lines[-1]
-    # A label alone on its line may be followed by a list, one option to a line.
-    listed = [re.match(r"(?:[-•]\s*)?([A-Z])(?:[.:]|$)", line) for line in lines]
-    if len(lines) > 1 and not after.partition("\n")[0].strip() and all(listed):
-        return ", ".join(match[1] for match in listed if match)
-    return lines[0]
+    # The answer may go on as a list, one option to a line.
+    paragraph = re.split(r"\n\s*\n", after.strip())[0].splitlines()
+    listed = list(itertools.takewhile(bool, (_LISTED.match(line.strip()) for line in paragraph)))
+    return ", ".join(match[1] for match in listed if match) if len(listed) > 1 else lines[0].lstrip("-• ")
 
 
 def parse_answer(sample: Sample, option_count: int) -> list[int]:
@@ -91,8 +93,10 @@ def parse_answer(sample: Sample, option_count: int) -> list[int]:
         return []
     match = _LETTER_LIST.match(line)
     # The list ends the line or is set off from what follows; else it is the start of a sentence ("A vaccine...").
-    if match and re.match(r"[\s,;.!]*$|\s*[.:–—-]\s", line[match.end() :]):
-        further = re.findall(r"(?:[,;]| and) ([A-Z])[.:] ", line[match.end() :])  # "A. Wells, C. Rivers"
+    if match and re.match(r"[\s,;.!]*$|\s*[.:–—-]\s| (is|are) correct\W*$", line[match.end() :]):
+        further = re.findall(
+            r"(?:[,;.]| and) ([A-Z])(?:\. (?![a-z])|: | [–—-] )", line[match.end() :]
+        )  # "A. Wells, C. Rivers"
         chosen = {LETTERS.index(letter.upper()) for letter in [*re.findall(r"\b[a-zA-Z]\b", match[1]), *further]}
         if chosen and max(chosen) < option_count:
             return sorted(chosen)

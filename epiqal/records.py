@@ -31,6 +31,7 @@ class Vote(BaseModel):
     blind: bool | None = None  # whether the blind judgement agreed with the label
     keep: bool | None = None  # None while outstanding, or when the early stop made it needless
     reason: str = ""
+    failure: str | None = None  # why the call gave no vote
 
 
 class Option(BaseModel):

@@ -27,7 +27,7 @@ _LINKS = (
 _MEASURES = "burden|cases|control|diagnosis|incidence|outbreaks?|prevalence|rates?|risk|severity|transmission|treatment"
 _BEFORE = rf"(?P<lead>^|[,;:] |\b(?:{_LINKS}|(?=(?:an?|the) )) ?)(?P<article>(?:an?|the) )?\b"
 # An abbreviation goes with the name, and "X cases" becomes "cases of ...".
-_AFTER = rf"(?: \(\w+\))?(?: (?P<measure>{_MEASURES}))?(?=[,;:.?]|$| (?:{_LINKS})\b)"
+_AFTER = rf"(?: \((?P<short>(?-i:[A-Z][A-Za-z]?[A-Z]+))\))?(?: (?P<measure>{_MEASURES}))?(?=[,;:.?]|$| (?:{_LINKS})\b)"
 
 
 class _Entities(BaseModel):
@@ -58,7 +58,7 @@ def refine(asker: Asker, definitions: Definitions, article: Article, draft: Draf
             refused.append(("source_unavailable", f"{place['name']}: {error}"))
     if not found and not refused:
         refused.append(("no_definition", "No noun phrase of the stem is known to a definition source."))
-    descriptions = yield from together(_describe(asker, article, draft, place["name"], known) for place, known in found)
+    descriptions = yield from together(_describe(asker, article, draft, place, known) for place, known in found)
     swaps: list[tuple[re.Match[str], str]] = []
     for (place, _), description in zip(found, descriptions, strict=True):
         if isinstance(description, Failure):
@@ -102,7 +102,9 @@ def _swapped(question: str, swaps: list[tuple[re.Match[str], str]]) -> str:
     return question[0].upper() + question[1:]
 
 
-def _describe(asker: Asker, article: Article, draft: Draft, entity: str, known: Definition) -> Stage[str | Failure]:
+def _describe(
+    asker: Asker, article: Article, draft: Draft, place: re.Match[str], known: Definition
+) -> Stage[str | Failure]:
     def read(sample: Sample) -> str:
         description = " ".join(visible_text(sample).rpartition("Description:")[2].split()).strip('".* ')
         if not 2 <= len(words(description)) <= MAX_DESCRIPTION_WORDS:
@@ -114,7 +116,8 @@ def _describe(asker: Asker, article: Article, draft: Draft, entity: str, known: 
             raise BadReply("gives_away_an_option", f'Do not use the word "{word}".')
         return description
 
-    if len(re.findall(rf"\b{re.escape(entity)}\b", draft.question, re.I)) > 1:
+    entity, rest = place["name"], f"{draft.question[: place.start()]} {draft.question[place.end() :]}"
+    if any(holds_phrase(rest, name) for name in (entity, place["short"] or "", *known.names)):
         return Failure("names_the_entity", "The stem names it more than once.")
     prompt = asker.prompts.render("describe_entity", article.text, entity=entity, snippets=known.snippets)
     budget = asker.model.spec.reply_tokens.reason

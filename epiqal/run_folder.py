@@ -141,11 +141,15 @@ class RunFolder:
             pinned = {name: model.spec for name, model in models.items()}
             marker.revisions |= {_revision_key(config, n): spec.revision for n, spec in pinned.items() if spec.revision}
             write_stored(self.root / "run.json", marker)
-            (self.root / "config.yaml").write(dump_config(config.model_copy(update={"models": config.models | pinned})))
+            resolved = dump_config(config.model_copy(update={"models": config.models | pinned}))
             earlier = self.invocations()
+            # Once there are results, config.yaml stays theirs until new ones replace them.
+            if not any(invocation.finished for invocation in earlier):
+                (self.root / "config.yaml").write(resolved)
             invocation = Invocation(models={name: Usage() for name in models})
             try:
                 yield invocation
+                (self.root / "config.yaml").write(resolved)
                 invocation.finished = True
             finally:
                 write_stored(self.root / "stats.json", Stats(**dict(invocation), earlier=earlier))

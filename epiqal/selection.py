@@ -24,8 +24,8 @@ def plan_item(config: Config, item_id: str) -> Plan:
         correct = random.randint(2, min(3, options.count - 1))
     return Plan(
         correct=correct,
-        # An item with no answer still has one written, for the distractors to resemble.
-        write_correct=correct + options.spare_correct if correct else 1,
+        # An item with no answer is asked for in the same words as one with, or its question would give it away.
+        write_correct=max(correct, 1) + options.spare_correct,
         write_distractors=options.count - correct + options.spare_distractors,
     )
 
@@ -59,11 +59,7 @@ def select(config: Config, draft: Draft, options: Sequence[Option]) -> list[Opti
     )
     if not config.options.balance_length:
         return next(sets)
-    fitting = (
-        chosen
-        for chosen in islice(sets, _MOST_SETS)
-        if [option.correct for option in sorted(chosen, key=lambda option: -len(option.text))] == labels_by_length
-    )
+    fitting = (chosen for chosen in islice(sets, _MOST_SETS) if _ranks_as(chosen, labels_by_length))
     asked = set(terms(draft.question))
     echoes = {option.id: len(asked & set(terms(option.text))) for option in options}
     fallback = None
@@ -73,3 +69,10 @@ def select(config: Config, draft: Draft, options: Sequence[Option]) -> list[Opti
             return chosen
         fallback = fallback or chosen
     return fallback or "length_plan_not_met"
+
+
+def _ranks_as(options: Sequence[Option], labels_by_length: Sequence[bool]) -> bool:
+    """Options of one length may stand in any order, since length cannot tell them apart."""
+    lengths = sorted((len(option.text) for option in options), reverse=True)
+    actual = [(len(option.text), option.correct) for option in options]
+    return sorted(actual) == sorted(zip(lengths, labels_by_length, strict=True))

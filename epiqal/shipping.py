@@ -56,6 +56,10 @@ def _assemble(config: Config, draft: Draft) -> _Ready | Hold | str:
         return "discarded_by_reviewer"
     rule = VoteRule.of(config.checking)
     chosen = select(config, draft, options_in(config, draft, "accepted"))
+    if isinstance(chosen, str):
+        # One more distractor can make the item larger and so change its length plan; that must not lose the item.
+        by_votes = [option for option in options_in(config, draft, "accepted") if option.decision is None]
+        chosen = select(config, draft, by_votes)
     if isinstance(chosen, list):
         bands = [rule.band(stem.votes) if stem.round else "accepted" for stem in draft.stems]
         if "incomplete" in bands:

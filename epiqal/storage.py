@@ -2,6 +2,8 @@
 
 import io
 import os
+import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -80,10 +82,13 @@ class Location:
 
     @contextmanager
     def writing(self, *, durable: bool = False) -> Iterator[BinaryIO]:
-        """Write the file whole or not at all. An object store does that itself; a disk needs a rename."""
+        """Write the file whole or not at all. On a disk by renaming; on an object store by uploading it when done."""
         if not self.is_local:
-            with self.filesystem.open_output_stream(self.path, compression=None) as stream:
-                yield stream
+            with tempfile.TemporaryFile() as spool:
+                yield spool
+                spool.seek(0)
+                with self.filesystem.open_output_stream(self.path, compression=None) as stream:
+                    shutil.copyfileobj(spool, stream)
             return
         partial = Path(f"{self.path}.{uuid.uuid4().hex[:8]}.partial")
         try:

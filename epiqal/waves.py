@@ -6,7 +6,8 @@ reads like plain code, knows nothing of engines or caches, and many articles can
 
 import itertools
 import time
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -14,6 +15,7 @@ from pydantic import BaseModel
 
 from epiqal.engines.base import Engine, Reply, Request
 from epiqal.engines.loading import Model, load
+from epiqal.errors import EpiqalError
 from epiqal.reply_cache import ReplyCache, request_key
 from epiqal.storage import Location
 
@@ -148,11 +150,13 @@ class Runner:
             ticket = next(self._tickets)
             self._sent[ticket] = (flight, request)
             flight.awaited += 1
-            engine.submit(ticket, request)
+            with self._naming_the_model():
+                engine.submit(ticket, request)
 
     def _collect(self, results: dict[int, Any]) -> None:
         started = time.monotonic()
-        finished = self._loaded().collect()
+        with self._naming_the_model():
+            finished = self._loaded().collect()
         usage = Usage(seconds=time.monotonic() - started)
         ready = []
         for ticket, reply in finished:
@@ -171,6 +175,16 @@ class Runner:
             else:
                 self._save(flight)
                 self._advance(flight, results, started=True)
+
+    @contextmanager
+    def _naming_the_model(self) -> Iterator[None]:
+        """An engine's own errors, such as running out of GPU memory, as one message."""
+        try:
+            yield
+        except EpiqalError:
+            raise
+        except Exception as error:
+            raise EpiqalError(f"{self.model.name} failed: {type(error).__name__}: {error}") from error
 
     def _save(self, flight: _Flight) -> None:
         unsaved, flight.unsaved = flight.unsaved, []

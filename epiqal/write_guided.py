@@ -19,7 +19,8 @@ from epiqal.words import one_line, overlap, terms, wording, words
 
 Value = TypeVar("Value")
 
-_REPLY_TOKENS = 96
+_REPLY_TOKENS = 128
+_SUBJECT_WORDS = 12
 _SENTENCE = r"[A-Z](?:[^\n.]|\.[0-9]|\. [a-z])+\."
 _FORMS = {
     "A": r"Question: ((?:What|Which|How|Where|When|In|Who) [^\n?]+\?)\nAnswer: ([^\n]+)",
@@ -27,7 +28,7 @@ _FORMS = {
         r"Question: (What would most likely happen (?:to|if) [^\n?]+\?)\n"
         r"Answer: ([A-Z][^\n.,]+ would [^\n.,]+\.)\nPrinciple: ([A-Z][^\n.]+\.)"
     ),
-    "C": rf"Question: (Which conclusions about [^\n?]+ do the results support\?)\nAnswer: ({_SENTENCE})",
+    "C": rf"Question: (Which conclusions about (?:[^ \n?]+ ){{1,{_SUBJECT_WORDS}}}do the results support\?)\nAnswer: ({_SENTENCE})",
 }
 _DOWNWARD = re.compile(
     r"\b(no|not|never|less|fewe\w+|lower\w*|reduc\w+|decreas\w+|declin\w+|fall\w*|fell|drop\w*|worse\w*|rare\w*)\b|n't",
@@ -43,7 +44,9 @@ def _is_swapped(statement: str, rewritten: str) -> bool:
     """The same terms, the last of them now ahead of the first, and no passive voice to undo that."""
     before, after = terms(statement), terms(rewritten)
     shared = [term for term in before if term in after]
-    undone = {"by", "which", "from", "due", "when", "among"} & (set(words(rewritten)) - set(words(statement)))
+    undone = {"by", "which", "from", "due", "when", "among", "after", "following"} & (
+        set(words(rewritten)) - set(words(statement))
+    )
     if undone or overlap(set(before), set(after)) < 0.8:
         return False
     return any(after.index(term) < after.index(shared[0]) for term in shared[len(shared) // 2 :])
@@ -125,6 +128,8 @@ def _core(asker: Asker, brief: Brief, offer: Offer) -> Stage[_Core]:
     values = {"sentences": offer.sentences, "background": brief.background}
     groups = _required((yield from _fill(asker, brief, f"guided_{name.lower()}", _FORMS[name], **values)))
     question, text, *principle = map(one_line, groups)
+    if brief.subset.masked and re.search(rf"about (\S+ ){{{_SUBJECT_WORDS}}}do the results", question):
+        raise BadReply("no_question", "The question rambled until its form cut it off.")
     answer = Proposal(text.rstrip(".") if brief.subset.stated else text, True, offer.evidence)
     if brief.subset.masked and overlap(set(terms(text)), set(terms(offer.sentences[0]))) < 0.3:
         answer = replace(answer, fault="not_from_discussion")

@@ -57,13 +57,14 @@ def plan_turns(jobs: Sequence[Job], nodes: Sequence[Resources], shards: int) -> 
     turns: list[Turn] = []
     for job in jobs:
         stop = Stop(job, demand_of(job, nodes))
-        if turns and _fit(_demands([*turns[-1], stop]), nodes):
+        # Graph linking has a turn to itself, so that no GPU is held while CPUs do it.
+        if turns and turns[-1][-1].job.model and _fit(_demands([*turns[-1], stop]), nodes):
             turns[-1].append(stop)
         else:
             turns.append([stop])
     for turn in turns:
         # An endpoint gets one replica, so that its `concurrency` is a true bound.
-        growing = [stop for stop in turn if stop.job.model and stop.job.model.spec.engine != "openai"]
+        growing = [stop for stop in turn if not stop.job.model or stop.job.model.spec.engine != "openai"]
         while growing:
             stop = growing.pop(0)
             if stop.demand != Resources() and stop.replicas < shards and _fit([*_demands(turn), stop.demand], nodes):

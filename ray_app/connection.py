@@ -94,6 +94,7 @@ def _silence_ray_data() -> None:
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = False
     context.print_on_execution_start = False
+    context.memory_usage_poll_interval_s = None  # walking a loaded model's memory map every second slows it
     for name in ("ray", "ray.data"):
         for handler in logging.getLogger(name).handlers:
             if handler.name and "console" in handler.name:

@@ -68,7 +68,7 @@ def show_funnel(funnel: "Funnel") -> None:
     for reason in sorted({reason for subset in subsets for reason in subset.dropped}):
         row(f"dropped: {reason.replace('_', ' ')}", [subset.dropped[reason] for subset in subsets])
     row("waiting for a person", [subset.held["waiting"] for subset in subsets], always=True)
-    row("incomplete (run again)", [subset.held["incomplete"] for subset in subsets])
+    row("incomplete: votes are missing", [subset.held["incomplete"] for subset in subsets])
     row("kept", [subset.kept for subset in subsets], always=True)
     shown.add_section()
     row("options refused by code", [subset.options_refused for subset in subsets])

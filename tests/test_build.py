@@ -1,13 +1,20 @@
 """The method from articles to items, with scripted models."""
 
 import json
+import re
 from collections import Counter
 
 import pytest
 
+from epiqal.audit import write_audit
 from epiqal.engines.base import Reply, Sample
-from epiqal.errors import UserError
+from epiqal.errors import EpiqalError, UserError
+from epiqal.records import Draft, Option, Stem
+from epiqal.selection import plan_item, select
+from epiqal.settings import Config
+from epiqal.storage import Location
 from epiqal.subsets import SUBSETS
+from ray_app.commands.build import conclude
 from tests import scripted
 from tests.scripted import DISCUSSION_MARKER, is_true, kind_of
 
@@ -130,6 +137,53 @@ class TestChecking:
         script(lambda model, request, sample: None)
         assert bench.build(2, options=PLAIN).kept == 4
         assert {call["model"] for call in bench.calls} == {"first"}
+
+
+def test_options_of_one_length_always_meet_the_length_plan():
+    config = Config()
+    for number in range(50):
+        plan = plan_item(config, str(number))
+        years = [Option(id=str(n), text=str(2000 + n), correct=n < 3) for n in range(10)]
+        draft = Draft(
+            id=str(number), subset="A", generator="g", plan=plan, stems=[Stem(round=0, text="When?")], options=years
+        )
+        assert sum(option.correct for option in select(config, draft, years)) == plan.correct
+
+
+def test_an_item_planned_to_have_no_answer_is_asked_for_like_any_other(bench):
+    prompts = []
+    for mix in ({"none": 1, "one": 0, "several": 0}, {"none": 0, "one": 1, "several": 0}):
+        bench.build(1, subsets=["A"], options={"answer_mix": mix, "balance_length": False})
+        prompts += [re.sub(r"\d+ distractors", "", call["prompt"]) for call in bench.asked("write")]
+        assert len(bench.items[0].answer) == mix["one"]
+    assert prompts[0] == prompts[1]
+
+
+def test_a_models_unusable_votes_and_answers_are_counted_and_warned_of(bench, script, capsys):
+    def faulty(model, request, sample):
+        if model == "third":
+            return Reply(failure="too_long") if kind_of(request.prompt) == "blind" else Sample(text="", finish="length")
+        return None
+
+    script(faulty)
+    for _ in range(2):
+        funnel = bench.build(
+            1,
+            subsets=["C"],
+            options=PLAIN,
+            checking={"models": ["writer", "third", "first"], "reject_below": 0.3, "accept_above": 0.6},
+            difficulty={"models": ["first", "third"], "early_stop": False},
+        )
+        assert funnel.replies["third"] == {"too_long": 12, "truncated": 1}
+    write_audit(Location.of(bench.run))
+    conclude(funnel, Location.of(bench.run))
+    assert "12 of 13 votes and pool answers of third were too long" in capsys.readouterr().err
+
+
+def test_an_engines_own_error_names_the_model(bench, script):
+    script(lambda model, request, sample: 1 / 0)
+    with pytest.raises(EpiqalError, match="writer failed: ZeroDivisionError"):
+        bench.build(1)
 
 
 class TestResume:

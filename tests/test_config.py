@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+from pyarrow import fs
 
 from epiqal.config import BUILT_IN, dump_config, load_config
 from epiqal.engines.loading import pin
@@ -44,7 +45,7 @@ def test_set_reaches_a_model_whose_name_holds_dots():
         "cpu", ["models.smollm2-1.7b.reply_tokens.write=99", "subsets=A, C", "max_document_tokens=null"]
     )
     tokens = config.models["smollm2-1.7b"].reply_tokens
-    assert (tokens.write, tokens.reason, config.subsets, config.max_document_tokens) == (99, 80, ["A", "C"], None)
+    assert (tokens.write, tokens.reason, config.subsets, config.max_document_tokens) == (99, 64, ["A", "C"], None)
 
 
 @pytest.mark.parametrize(
@@ -93,6 +94,15 @@ def test_a_models_identity_follows_its_adapters_contents_and_its_template(tmp_pa
         (tmp_path / name).write_text("2")
         seen.append(identity())
     assert len(set(seen)) == 4
+
+
+def test_an_interrupted_write_to_an_object_store_keeps_the_old_file(tmp_path):
+    file = Location(fs.SubTreeFileSystem(str(tmp_path), fs.LocalFileSystem()), "items", "store/items")
+    file.write("old")
+    with pytest.raises(KeyboardInterrupt), file.writing() as stream:
+        stream.write(b"new")
+        raise KeyboardInterrupt
+    assert not file.is_local and file.read() == b"old"
 
 
 class TestRunFolder:

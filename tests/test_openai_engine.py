@@ -85,14 +85,32 @@ def test_an_endpoint_that_always_fails_stops_the_run_early():
         pytest.raises(EpiqalError, match="in a row"),
     ):
         generate(engine, requests(512))
-    assert len(calls) <= FAILURES_IN_A_ROW + 8
+    assert len(calls) <= FAILURES_IN_A_ROW + 8 + 1  # those in flight, and the probe
 
 
-@pytest.mark.parametrize("fault", [None, (200, "<html>gateway</html>", {}), {"choices": []}, [], (502, "", {})])
+@pytest.mark.parametrize(
+    "fault",
+    [
+        None,
+        (200, "<html>gateway</html>", {}),
+        {"choices": []},
+        [],
+        (502, "", {}),
+        (504, "took too long", {}),
+        (500, "temperature", {}),
+    ],
+)
 def test_a_passing_fault_is_retried(fault):
     count = itertools.count()
     with engine_for(lambda call: echo(call) if next(count) else fault) as (engine, _):
-        assert generate(engine, requests(1))[0].samples[0].text == "question 0"
+        (reply,) = generate(engine, requests(1))
+    assert (reply.samples[0].text, reply.refused) == ("question 0", [])
+
+
+@pytest.mark.parametrize("refusal", [(400, "filtered", {}), completion("", finish="content_filter")])
+def test_prompts_that_a_filter_refuses_fail_without_stopping_the_run(refusal):
+    with engine_for(lambda call: refusal if "question" in str(call.body["messages"]) else echo(call)) as (engine, _):
+        assert {reply.failure for reply in generate(engine, requests(60))} == {"failed"}
 
 
 def test_settings_that_a_model_refuses_are_dropped_and_marked():

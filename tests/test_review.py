@@ -4,7 +4,7 @@ import shutil
 import pytest
 from fastapi.testclient import TestClient
 
-from epiqal.errors import UserError
+from epiqal.errors import EpiqalError, UserError
 from epiqal.review.agreement import ordinal_alpha
 from epiqal.review.queue import ReviewQueue
 from epiqal.review.sample import Grades, SampleReview
@@ -95,6 +95,25 @@ def test_a_copys_decisions_merge_back_and_a_disagreement_waits_until_it_is_settl
     assert {each.reviewer for each in decide(queue, "Ann", "accept").opposed} == {"Ann", "Bo"}
     assert bench.build(3, **DOUBTFUL).kept == 1
     assert len(queue.undo("Ann").card.opposed) == 2
+
+
+def test_a_build_that_fails_leaves_the_last_ones_queue(bench, queue, script):
+    script(lambda model, request, sample: 1 / 0)
+    with pytest.raises(EpiqalError):
+        bench.build(1, **DOUBTFUL | {"checking": {"votes": 5}})
+    assert ReviewQueue(Location.of(bench.run)).state("Ann").remaining == 6
+
+
+def test_a_persons_acceptance_stands_when_the_votes_come_to_reject(bench, queue):
+    decide(queue, "Ann", "accept")
+    checking = {
+        "models": ["writer", "third", "second", "first"],
+        "check": "labelled",
+        "reject_below": 0.76,
+        "accept_above": 0.8,
+    }
+    bench.build(3, **DOUBTFUL | {"checking": checking})
+    assert len(bench.items) == 1
 
 
 def test_a_folder_with_no_build_is_refused(tmp_path):

@@ -28,7 +28,7 @@ def page():
         page = browser.new_page(viewport={"width": 1280, "height": 760})
         requested, errors = [], []
         page.on("request", lambda request: requested.append(request.url))
-        page.on("pageerror", lambda error: errors.append(error))
+        page.on("pageerror", lambda error: errors.append(error.message))
         yield page
         browser.close()
     assert errors == [] and all(url.startswith("http://127.0.0.1:") for url in requested)

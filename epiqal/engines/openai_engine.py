@@ -106,9 +106,9 @@ class OpenAIEngine:
                         return self._failed(cause)
                     self._paused_until = max(self._paused_until, resume)
                     continue
-                if status == 413 or _TOO_LONG.search(cause):
+                if status == 413 or (status in (400, 422) and _TOO_LONG.search(cause)):
                     return Reply(failure="too_long", detail=cause)
-                if self._drop_setting(body, cause):
+                if status in (400, 422) and self._drop_setting(body, cause):
                     continue
                 if status < 500 and status not in (408, 409):
                     return self._failed(cause)
@@ -170,10 +170,20 @@ class OpenAIEngine:
     def _failed(self, cause: str) -> Reply:
         with self._lock:
             self._failures_in_a_row += 1
+            if self._failures_in_a_row == FAILURES_IN_A_ROW and self._answers_a_trifle():
+                self._failures_in_a_row = 0
             if self._failures_in_a_row >= FAILURES_IN_A_ROW:
                 failures = f"{FAILURES_IN_A_ROW} requests in a row to {self._spec.base_url} failed"
                 self._stop(EpiqalError(f"{failures}, the last with {cause}"))
         return Reply(failure="failed", detail=cause)
+
+    def _answers_a_trifle(self) -> bool:
+        """A resumed run sends only what failed before, and a filter that refuses those prompts is no outage."""
+        try:
+            response = self._client.post("chat/completions", json=self._body(Request("Say OK.", 16), 0), timeout=60)
+            return bool(response.raise_for_status().json()["choices"])
+        except (httpx.HTTPError, ValueError, LookupError, TypeError):
+            return False
 
     def _stop(self, error: EpiqalError) -> None:
         self._fatal = self._fatal or error
@@ -191,6 +201,9 @@ def _read_reply(completion: dict[str, Any]) -> Reply:
     ]
     if not samples:
         raise ValueError("no choices")
+    for choice in completion["choices"]:
+        if choice.get("finish_reason") in ("content_filter", "error", "abort"):
+            return Reply(failure="failed", detail=f"the server ended the reply: {choice['finish_reason']}")
     usage = completion.get("usage") or {}
     return Reply(
         samples=samples,

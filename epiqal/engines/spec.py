@@ -4,7 +4,7 @@ import re
 from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 BUILT_IN_ENGINES = {
     "vllm": "epiqal.engines.vllm_engine:VllmEngine",
@@ -44,7 +44,7 @@ class ModelSpec(Settings):
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     quantization: str | None = None
     context_tokens: int | None = Field(None, ge=16)
-    engine_args: dict[str, Any] = {}
+    engine_args: dict[str, JsonValue] = {}
 
     gpus: int | None = Field(None, ge=0)
     cpus: int | None = Field(None, ge=1)
@@ -54,7 +54,7 @@ class ModelSpec(Settings):
     temperature: float | None = Field(None, ge=0)
     top_p: float | None = Field(None, gt=0, le=1)
     thinks: bool = False
-    chat_template_args: dict[str, Any] = {}
+    chat_template_args: dict[str, JsonValue] = {}
 
     base_url: str | None = None
     api_key_env: str | None = None

@@ -38,7 +38,7 @@ class Linker:
     def _gliner(self) -> GlinerMentions:
         try:
             return GlinerMentions(self._settings.mention_model or "", self._settings.mention_threshold)
-        except OSError as error:
+        except (OSError, ValueError) as error:
             raise UserError(f"knowledge.mention_model could not be loaded: {error}") from None
 
     @cached_property
@@ -49,7 +49,7 @@ class Linker:
         names = sorted({name for concept in concepts for name in usable_names(concept) if not is_abbreviation(name)})
         try:
             return NearestNames(self._settings.encoder or "", self._settings.pooling, names, self._store)
-        except OSError as error:
+        except (OSError, ValueError) as error:
             raise UserError(f"knowledge.encoder could not be loaded: {error}") from None
 
     def facts(self, text: str) -> Facts:

@@ -9,14 +9,12 @@ from pydantic import BaseModel
 
 from epiqal.decisions import Decision, Verdict, Verdicts, standing
 from epiqal.errors import UserError
-from epiqal.jobs import FINAL, read_shard
 from epiqal.records import Draft, Option, Vote
-from epiqal.review.store import DECISIONS, Segment, Store, built_config, segments
-from epiqal.run_folder import RunFolder
+from epiqal.review.store import DECISIONS, WAITING, Doubtful, Segment, Store, built_config, segments
 from epiqal.selection import select
 from epiqal.shipping import options_in
 from epiqal.storage import Location
-from epiqal.subsets import SUBSETS
+from epiqal.textfiles import read_jsonl
 from epiqal.votes import VoteRule
 
 CLAIM_SECONDS = 600  # an option that someone has open is not dealt to others for this long
@@ -24,8 +22,7 @@ CLAIM_SECONDS = 600  # an option that someone has open is not dealt to others fo
 
 @dataclass(frozen=True)
 class _Entry:
-    shard: int
-    article_id: str
+    source: Doubtful
     draft: Draft
     option: Option
 
@@ -71,16 +68,11 @@ class ReviewQueue:
     def __init__(self, run: Location) -> None:
         self._config = built_config(run)
         self._rule = VoteRule.of(self._config.checking)
-        self._run = RunFolder(run, "build")
         self._store = Store(run, DECISIONS, Decision)
         self._entries: dict[str, _Entry] = {}
-        if not (shards := (self._run.tables / FINAL).children()):
-            raise UserError(f"{run} has no tables/{FINAL}: copy the folder whole, or let its build finish")
-        for shard in (int(file.name.partition(".")[0]) for file in shards if file.name[0].isdigit()):
-            for article, work in read_shard(self._run, FINAL, shard):
-                for draft in work.drafts:
-                    waiting = (option for option in draft.options if self._rule.band(option.votes) == "waiting")
-                    self._entries |= {option.id: _Entry(shard, article.id, draft, option) for option in waiting}
+        for doubtful in read_jsonl(run / WAITING, Doubtful):
+            waiting = (option for option in doubtful.draft.options if self._rule.band(option.votes) == "waiting")
+            self._entries |= {option.id: _Entry(doubtful, doubtful.draft, option) for option in waiting}
         self._needs: dict[tuple[object, ...], dict[str, int | None]] = {}
         self._claims: dict[str, tuple[str, float]] = {}
         self._skipped: dict[str, set[str]] = defaultdict(set)
@@ -176,12 +168,11 @@ class ReviewQueue:
 
     def _card(self, entry: _Entry, needed: int | None, opposed: list[Decision], comments: list[Decision]) -> Card:
         draft, option = entry.draft, entry.option
-        article = next(each for each, _ in read_shard(self._run, None, entry.shard) if each.id == entry.article_id)
         return Card(
             option_id=option.id,
             subset=draft.subset,
-            title=article.title or article.id,
-            doi=article.doi,
+            title=entry.source.title,
+            doi=entry.source.doi,
             question=draft.question,
             principle=draft.principle,
             option=option.text,
@@ -197,5 +188,5 @@ class ReviewQueue:
             decisions_needed=needed,
             opposed=opposed,
             comments=comments,
-            document=segments(SUBSETS[draft.subset].document(article), option.evidence),
+            document=segments(entry.source.document, option.evidence),
         )

@@ -2,22 +2,27 @@
 
 import itertools
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Generic, TypeVar
 
 from pydantic import BaseModel
 
+from epiqal.article import Article
 from epiqal.decisions import Decision, ReviewRecord, Verdicts
 from epiqal.errors import UserError
-from epiqal.records import Span
+from epiqal.items import Versioned
+from epiqal.records import Draft, Span, Work
 from epiqal.run_folder import RunFolder
 from epiqal.settings import Config
 from epiqal.storage import Location
+from epiqal.subsets import SUBSETS
 from epiqal.textfiles import decode, read_yaml, validated
+from epiqal.votes import VoteRule
 
 Record = TypeVar("Record", bound=ReviewRecord)
 DECISIONS, RATINGS = "decisions", "ratings"
+WAITING = "waiting.jsonl"
 
 
 class Store(Generic[Record]):
@@ -79,3 +84,20 @@ def segments(document: str, evidence: Sequence[Span]) -> list[Segment]:
 
 def read_verdicts(run: Location) -> Verdicts:
     return Verdicts.of(Store(run, DECISIONS, Decision).all())
+
+
+class Doubtful(Versioned):
+    """A draft with a waiting option, and all else that its reviewer needs. A build that stops leaves these alone."""
+
+    title: str
+    doi: str | None
+    document: str
+    draft: Draft
+
+
+def doubtful_drafts(config: Config, article: Article, work: Work) -> Iterator[Doubtful]:
+    rule = VoteRule.of(config.checking)
+    for draft in work.drafts:
+        if any(rule.band(option.votes) == "waiting" for option in draft.options):
+            document = SUBSETS[draft.subset].document(article)
+            yield Doubtful(title=article.title or article.id, doi=article.doi, document=document, draft=draft)

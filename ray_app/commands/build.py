@@ -11,11 +11,18 @@ from epiqal.storage import Location
 from ray_app.audit_display import warn_of_cues
 from ray_app.commands.options import Changes, ConfigName
 from ray_app.connection import connect
-from ray_app.console import results
+from ray_app.console import progress, results
 from ray_app.display import show_funnel, tally, watching
 
 if TYPE_CHECKING:
     from epiqal.funnel import Funnel
+
+_REMEDIES = {
+    "failed": "The same command makes the failed calls again.",
+    "too_long": "Raise its context_tokens, or set max_document_tokens.",
+    "truncated": "Raise its reply_tokens, or set `thinks: true`. In the pool, these make items look hard.",
+    "unparsed": "Its replies are in the run folder. In the pool, these make items look hard.",
+}
 
 
 def build(
@@ -46,8 +53,12 @@ def conclude(funnel: "Funnel", run: Location) -> None:
     show_funnel(funnel)
     held = sum((subset.held for subset in funnel.subsets.values()), Counter[str]())
     dropped = sum((subset.dropped for subset in funnel.subsets.values()), Counter[str]())
-    if held["incomplete"] or dropped["failed"]:
-        results.print("Some calls gave no usable reply. The same command makes the failed ones again.")
+    for model, replies in funnel.replies.items():
+        for cause in replies.keys() - {"usable"}:
+            share = f"{replies[cause]} of {replies.total()} votes and pool answers of {model}"
+            progress.print(f"warning: {share} were {cause.replace('_', ' ')}. {_REMEDIES.get(cause, '')}")
+    if dropped["failed"]:
+        progress.print(f"warning: {dropped['failed']} items could not be written. {_REMEDIES['failed']}")
     if held["waiting"]:
         results.print(f"{held['waiting']} items wait for a person: run `epiqal review {run}`, then build again.")
     if not funnel.kept:

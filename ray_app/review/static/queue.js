@@ -10,7 +10,7 @@ const VERDICTS = { accept: "accepted it", reject: "rejected it", discard: "disca
 export function queueView(state, send) {
   const card = state.card;
   const undo = action("U", "Undo", () => send("undo", {}, "Undone"), { enabled: state.can_undo });
-  const progress = `${state.decided} decided, ${state.remaining} to go (${state.needed} hold up an item)`;
+  const progress = `${state.decided} decided, ${state.remaining} to go (${state.needed} needed by a held item)`;
   if (!card) {
     const revisit = action("V", `Revisit ${state.skipped} skipped`, () => send("revisit"), { enabled: state.skipped > 0 });
     return { progress, body: finished(state), actions: [revisit, action("N", "Look again", () => send("state")), undo] };
@@ -28,7 +28,7 @@ export function queueView(state, send) {
       undo,
       action("E", "Evidence", nextEvidence, { enabled: card.document.some((part) => part.evidence) }),
     ],
-    commentKey: "C",
+    takesComment: true,
   };
 }
 

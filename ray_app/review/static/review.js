@@ -25,8 +25,8 @@ async function send(route, fields = {}, note = "") {
     [state, draft, comment.value] = [answer, {}, ""];
     byId("error").hidden = true;
     byId("saved").textContent = note;
-    draw();
     byId("card").scrollTop = 0;
+    draw();
     showArticle(state.card?.document ?? []);
   } catch {
     complain("The server did not answer. Start it again, then try once more.");
@@ -47,8 +47,8 @@ function draw() {
   byId("actions").replaceChildren(...view.actions);
   byId("progress").textContent = view.progress;
   Object.assign(byId("bar"), { max: state.decided + state.remaining || 1, value: state.decided });
-  comment.hidden = !view.commentKey;
-  comment.placeholder = `Press ${view.commentKey} to add a comment, saved with your next action; Enter to leave it`;
+  comment.hidden = !view.takesComment;
+  document.querySelector(".current + .row")?.scrollIntoView({ block: "nearest" });
   byId("article").focus({ preventScroll: true });
 }
 

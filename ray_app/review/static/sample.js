@@ -74,6 +74,6 @@ function grading(card, send, draft, redraw) {
       action("X", "Clear", clear),
       action("E", "Evidence", nextEvidence),
     ],
-    commentKey: "C",
+    takesComment: true,
   };
 }
