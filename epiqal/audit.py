@@ -118,7 +118,7 @@ def _tail(matches: int, chances: list[float]) -> float:
     import numpy as np
     from scipy import stats
 
-    distribution = np.ones(1)
+    distribution: Any = np.ones(1)
     for probability, items in Counter(chances).items():
         distribution = np.convolve(distribution, stats.binom.pmf(range(items + 1), items, probability))
     return float(distribution[matches:].sum())

@@ -4,8 +4,8 @@ The plan fixes how many options are correct, where the correct ones rank in leng
 one", "pick the longest" nor "pick the first" does better than chance.
 """
 
-from collections.abc import Sequence
-from itertools import combinations, islice
+from collections.abc import Iterator, Sequence
+from itertools import combinations, islice, tee
 
 from epiqal.hashing import random_of
 from epiqal.records import Draft, Option, Plan
@@ -52,14 +52,19 @@ def select(config: Config, draft: Draft, options: Sequence[Option]) -> list[Opti
     labels_by_length = random.sample([True] * wanted + [False] * (count - wanted), count)
     order = random.sample(range(count), count)
     wins_by_overlap = random.random() < wanted / count
-    sets = (
+    sets: Iterator[list[Option]] = (
         [[*answers, *others][place] for place in order]
         for answers in combinations(correct, wanted)
         for others in combinations(distractors, count - wanted)
     )
     if not config.options.balance_length:
         return next(sets)
-    fitting = (chosen for chosen in islice(sets, _MOST_SETS) if _ranks_as(chosen, labels_by_length))
+    sets, again = tee(islice(sets, _MOST_SETS))
+    # An item must be able to meet its plan's mirror image too. Else a generator whose correct options run long would
+    # lose only the items planned otherwise, and the survivors would favour the longest.
+    if not any(_ranks_as(chosen, labels_by_length[::-1]) for chosen in again):
+        return "length_plan_not_met"
+    fitting = (chosen for chosen in sets if _ranks_as(chosen, labels_by_length))
     asked = set(terms(draft.question))
     echoes = {option.id: len(asked & set(terms(option.text))) for option in options}
     fallback = None

@@ -21,6 +21,7 @@ Value = TypeVar("Value")
 
 _REPLY_TOKENS = 128
 _SUBJECT_WORDS = 12
+_SWAPPABLE_TERMS = 10  # a longer statement can be reordered and stay true
 _SENTENCE = r"[A-Z](?:[^\n.]|\.[0-9]|\. [a-z])+\."
 _FORMS = {
     "A": r"Question: ((?:What|Which|How|Where|When|In|Who) [^\n?]+\?)\nAnswer: ([^\n]+)",
@@ -41,15 +42,15 @@ def _is_opposite(statement: str, rewritten: str) -> bool:
 
 
 def _is_swapped(statement: str, rewritten: str) -> bool:
-    """The same terms, the last of them now ahead of the first, and no passive voice to undo that."""
+    """The same terms with their ends exchanged, and no passive voice to undo that."""
     before, after = terms(statement), terms(rewritten)
     shared = [term for term in before if term in after]
     undone = {"by", "which", "from", "due", "when", "among", "after", "following"} & (
         set(words(rewritten)) - set(words(statement))
     )
-    if undone or overlap(set(before), set(after)) < 0.8:
+    if undone or len(before) > _SWAPPABLE_TERMS or overlap(set(before), set(after)) < 0.8:
         return False
-    return any(after.index(term) < after.index(shared[0]) for term in shared[len(shared) // 2 :])
+    return after[0] in shared[len(shared) // 2 :] and shared[0] in after[len(after) // 2 :]
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,10 @@ from epiqal.hashing import digest
 from epiqal.jobs import ARTICLES, FINAL, Job, Materials, build_jobs, read_shard, schedule
 from epiqal.knowledge.graphs import compile_sources
 from epiqal.prompting import Prompts
+from epiqal.provenance import Provenance
 from epiqal.records import Drop
 from epiqal.review.store import read_verdicts
-from epiqal.run_folder import RunFolder, refuse
+from epiqal.run_folder import RunFolder, refuse, write_stored
 from epiqal.settings import Config
 from epiqal.storage import Location
 from epiqal.subsets import SUBSETS
@@ -62,6 +63,7 @@ def build(paths: Sequence[str], config: Config, out: Location, limit: int | None
         finished = (pair for shard in range(shards.count) for pair in read_shard(run, FINAL, shard))
         funnel = gather(config, finished, shards.skipped, out)
         write_audit(out)
+        write_stored(out / "provenance.json", Provenance.now(config.prompts))
         invocation.items = {name: subset.kept for name, subset in funnel.subsets.items()}
     return funnel
 

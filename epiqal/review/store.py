@@ -13,11 +13,12 @@ from epiqal.decisions import Decision, ReviewRecord, Verdicts
 from epiqal.errors import UserError
 from epiqal.items import Versioned
 from epiqal.records import Draft, Span, Work
+from epiqal.roles import stored_config
 from epiqal.run_folder import RunFolder
 from epiqal.settings import Config
 from epiqal.storage import Location
 from epiqal.subsets import SUBSETS
-from epiqal.textfiles import decode, read_yaml, validated
+from epiqal.textfiles import decode, validated
 from epiqal.votes import VoteRule
 
 Record = TypeVar("Record", bound=ReviewRecord)
@@ -50,7 +51,7 @@ def built_config(run: Location) -> Config:
     if not (run / "funnel.json").is_file():
         raise UserError(f"{run} holds no finished build")
     RunFolder(run, "build").check()
-    return validated(Config, read_yaml(run / "config.yaml"), str(run / "config.yaml"))
+    return stored_config(run)
 
 
 def merge_reviews(copy: Location, run: Location) -> int:
