@@ -19,7 +19,7 @@ _CALLS = {
     "write_A": "can retrieve facts",
     "write_B": "tests inference",
     "write_C": "reach the authors' conclusions",
-    "blind": "Proposed answer:",
+    "blind": "(Proposed answer|student's answers):",
     "labelled": "This option was labelled",
     "stem": "Rewritten question:",
     "summary": "Summarise these facts",
@@ -57,7 +57,7 @@ def write_articles(file, numbers):
 
 def kind_of(prompt):
     instruction = prompt.rpartition("\n\n---\n\n")[2]
-    return next(kind for kind, phrase in _CALLS.items() if phrase in instruction)
+    return next(kind for kind, phrase in _CALLS.items() if re.search(phrase, instruction))
 
 
 def reply_to(prompt):
@@ -67,7 +67,7 @@ def reply_to(prompt):
     if kind.startswith("write"):
         return json.dumps(_item(SUBSETS[kind[-1]], document, instruction))
     if kind == "blind":
-        return "Yes" if is_true(re.search(r"Proposed answer: (.*)", instruction)[1]) else "No"
+        return "Yes" if is_true(re.search(r"(?:Proposed answer|student's answers): \"?(.*)", instruction)[1]) else "No"
     if kind == "labelled":
         label = "correct" if is_true(re.search(r"Option: (.*)", instruction)[1]) else "wrong"
         return json.dumps({"reason": "So the evidence says.", "label": label})

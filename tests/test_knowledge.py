@@ -153,10 +153,10 @@ def test_an_encoder_links_a_variant_and_embeds_the_graph_once(tmp_path):
 @pytest.mark.skipif(not importlib.util.find_spec("gliner"), reason="needs the gliner extra")
 def test_gliners_threshold_takes_effect(tmp_path):
     import torch
-    from gliner import GLiNER, GLiNERConfig
+    from gliner import GLiNER
 
     torch.manual_seed(0)
-    GLiNER.load_from_config(GLiNERConfig(model_name=ENCODER, hidden_size=32, max_width=2)).save_pretrained(tmp_path)
+    GLiNER.from_config({"model_name": ENCODER, "hidden_size": 32, "max_width": 2}).save_pretrained(tmp_path)
     text = "Marsh fever was common. " * 150
     loose, strict = (GlinerMentions(str(tmp_path), threshold).find(text) for threshold in (0.0, 1.0))
     assert len(loose) >= 300 and strict == [] and all(mention in text for mention in loose)
