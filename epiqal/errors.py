@@ -30,8 +30,7 @@ def import_extra(module: str, extra: str) -> ModuleType:
 
 def missing_extra(extra: str) -> str:
     return (
-        f"{extra} is not installed. In the checkout, run `make install EXTRAS={extra}` "
-        f'or `pip install ".[{extra}]"`.'
+        f'{extra} is not installed. In the checkout, run `make install EXTRAS={extra}` or `pip install ".[{extra}]"`.'
     )
 
 

@@ -107,4 +107,7 @@ def memory_fault(name: str, spec: ModelSpec, weights: float | None, gpu_gb: floa
     room = spec.gpu_count * gpu_gb * float(str(spec.engine_args.get("gpu_memory_utilization", 0.9)))
     if weights + 2 <= room:  # and some for the KV cache
         return None
-    return f"models.{name}: {weights:.0f} GB of weights do not fit the {room:.0f} GB that it may use; raise `gpus` or quantise"
+    return (
+        f"models.{name}: {weights:.0f} GB of weights do not fit the {room:.0f} GB that it may use; "
+        "raise `gpus` or quantise"
+    )

@@ -16,7 +16,8 @@ LETTERS = string.ascii_uppercase
 
 _DECORATION = re.compile(r"\\(?:boxed|text\w*|math\w+)|[*_$`\"'“”‘’(){}\[\]\\<>#]")
 _ANSWER_LABEL = re.compile(
-    r"(?<!wrong )(?<!incorrect )(?<!other )\banswers?(?:\s*(?:(?:is|are)\s*)?[:=：]| (?:is|are) (?=none\b|(?-i:[A-Z])\b))",
+    r"(?<!wrong )(?<!incorrect )(?<!other )\banswers?"
+    r"(?:\s*(?:(?:is|are)\s*)?[:=：]| (?:is|are) (?=none\b|(?-i:[A-Z])\b))",
     re.I,
 )
 _LISTED = re.compile(r"(?:[-•]\s*)?([A-Z])(?:[.:]| [–—-] |$)(?!.*\b(?:incorrect|wrong)\b)")

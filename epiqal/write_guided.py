@@ -29,7 +29,8 @@ _FORMS = {
         r"Question: (What would most likely happen (?:to|if) [^\n?]+\?)\n"
         r"Answer: ([A-Z][^\n.,]+ would [^\n.,]+\.)\nPrinciple: ([A-Z][^\n.]+\.)"
     ),
-    "C": rf"Question: (Which conclusions about (?:[^ \n?]+ ){{1,{_SUBJECT_WORDS}}}do the results support\?)\nAnswer: ({_SENTENCE})",
+    "C": rf"Question: (Which conclusions about (?:[^ \n?]+ ){{1,{_SUBJECT_WORDS}}}do the results support\?)"
+    rf"\nAnswer: ({_SENTENCE})",
 }
 _DOWNWARD = re.compile(
     r"\b(no|not|never|less|fewe\w+|lower\w*|reduc\w+|decreas\w+|declin\w+|fall\w*|fell|drop\w*|worse\w*|rare\w*)\b|n't",

@@ -21,7 +21,8 @@ REPLIES = {
         "Answer: Illness in the town would likely fall.\nPrinciple: Removing a source prevents cases."
     ),
     "Ask about the subject": (
-        "Question: Which conclusions about the wells do the results support?\nAnswer: Chlorinating the wells reduced new cases."
+        "Question: Which conclusions about the wells do the results support?\n"
+        "Answer: Chlorinating the wells reduced new cases."
     ),
     "opposite.*Illness": "Rewritten: Illness in the town would likely rise.",
     "opposite.*Chlorinating": "Rewritten: Chlorinating the wells raised new cases.",

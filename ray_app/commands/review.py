@@ -27,7 +27,6 @@ def review(
     from epiqal.review.queue import ReviewQueue
     from epiqal.review.sample import SampleReview
     from epiqal.review.store import merge_reviews
-
     from ray_app.review.server import serve
     from ray_app.review.summary import show_summary
 

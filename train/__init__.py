@@ -1,0 +1,1 @@
+"""Ray Train: one LoRA trainer, for the evaluator and the Public-Model."""
