@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from epiqal.asking import Asker
+from epiqal.asking import Asker, Failure
+from epiqal.evaluator import Judgement, judge
 from epiqal.examples import Example
 from epiqal.parsing import LETTERS, BadReply, parse_answer
 from epiqal.prompting import Prompts
@@ -53,6 +54,8 @@ def answer(
     examples: Sequence[Example] = (),
 ) -> Stage[Answer]:
     """A tested model gets one try: a second would hide how often it fails to answer."""
+    if asker.model.is_evaluator:
+        return _from_judgement((yield from judge(asker.model, document, question, options)))
     spec = asker.model.spec
     prompt = answer_prompt(
         asker.prompts, document, question, options, chain_of_thought=chain_of_thought, examples=examples
@@ -74,3 +77,11 @@ def answer(
     except BadReply as error:
         return Answer(error.status, reply=sample.text, marks=marks)
     return Answer("answered" if chosen else "abstained", chosen, sample.text, marks)
+
+
+def _from_judgement(judged: Judgement | Failure) -> Answer:
+    if isinstance(judged, Failure):
+        return Answer("too_long" if judged.reason == "too_long" else "failed", reply=judged.detail)
+    said = ", ".join(f"{letter} {chance:.3f}" for letter, chance in zip(LETTERS, judged.probabilities, strict=False))
+    marks = ("evaluator", *(["read passages"] if judged.reduced else []))
+    return Answer("answered" if judged.answer else "abstained", judged.answer, said, marks)

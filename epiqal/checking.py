@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from epiqal.article import Article
 from epiqal.asking import CHOICE_TOKENS, Asker, Failure
 from epiqal.engines.base import Sample
+from epiqal.evaluator import Judgement, judge
 from epiqal.parsing import BadReply, parse_json, parse_verdict, visible_text
 from epiqal.records import Draft, Option, Stem, Vote, Work
 from epiqal.selection import shortfall
@@ -29,7 +30,8 @@ class _SecondLook(BaseModel):
 
 def check(asker: Asker, article: Article, work: Work) -> Stage[Work]:
     """Add this model's votes, less those that can no longer change a decision."""
-    yield from together(_Checker(asker, article, draft).run() for draft in work.drafts)
+    checker = _EvaluatorChecker if asker.model.is_evaluator else _Checker
+    yield from together(checker(asker, article, draft).run() for draft in work.drafts)
     return work
 
 
@@ -53,9 +55,12 @@ class _Checker:
         alive = [option for option in self._draft.options if self._rule.option_band(option) != "rejected"]
         return self._rule.band(votes) == "incomplete" and not shortfall(self._asker.config, self._draft, alive)
 
-    def _option(self, option: Option) -> Stage[None]:
+    def _needs_votes(self, option: Option) -> bool:
         never_ships = option.correct and not self._draft.plan.correct
-        if never_ships or not self._can_matter(option.votes):
+        return not never_ships and self._can_matter(option.votes)
+
+    def _option(self, option: Option) -> Stage[None]:
+        if not self._needs_votes(option):
             return
         votes = self._open_votes(option.votes)
         if self._settings.check != "labelled":
@@ -117,6 +122,35 @@ class _Checker:
             prompt, CHOICE_TOKENS, settings.temperature, (subject, "vote"), n=settings.votes, choices=("Yes", "No")
         )
         return (yield from self._asker.sample(request, parse_verdict))
+
+
+class _EvaluatorChecker(_Checker):
+    """The trained evaluator judges blind and gives no reasons. Its votes divide as its probability does."""
+
+    def run(self) -> Stage[None]:
+        draft = self._draft
+        texts = [option.text for option in draft.options]
+        if needing := [place for place, option in enumerate(draft.options) if self._needs_votes(option)]:
+            judged = yield from judge(self._asker.model, self._document, draft.question, texts)
+            for place in needing:
+                self._cast(draft.options[place].votes, judged, [place], blind=True)
+        # A rewritten stem is sound if the correct options are still correct under it.
+        correct = [place for place, option in enumerate(draft.options) if option.correct]
+        for stem in draft.stems[1:]:
+            if self._can_matter(stem.votes):
+                judged = yield from judge(self._asker.model, self._document, stem.text, texts)
+                self._cast(stem.votes, judged, correct, blind=False)
+
+    def _cast(self, cast: list[Vote], judged: Judgement | Failure, places: list[int], *, blind: bool) -> None:
+        for number, vote in enumerate(self._open_votes(cast)):
+            if isinstance(judged, Failure):
+                vote.failure, vote.reason = judged.reason, judged.detail
+                continue
+            chances = [(judged.probabilities[place], self._draft.options[place].correct) for place in places]
+            agreement = min((chance if correct else 1 - chance for chance, correct in chances), default=1)
+            vote.keep = (number + 0.5) / self._settings.votes < agreement
+            vote.blind = vote.keep if blind else None
+            vote.reason = "" if vote.keep else f"The evaluator gives the label a probability of {agreement:.2f}."
 
 
 def _read_second_look(sample: Sample) -> _SecondLook:

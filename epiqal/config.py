@@ -28,7 +28,7 @@ def load_config(name_or_file: str | Path, changes: Sequence[str] = ()) -> Config
     """`changes` are `KEY=VALUE` strings, as `--set` takes them."""
     tree = _read(str(name_or_file), ())
     for change in changes:
-        _apply(tree, change)
+        apply_change(tree, change)
     faults = list(_reference_faults(tree))
     try:
         config = Config.model_validate(tree)
@@ -95,7 +95,7 @@ def _anchor_paths(tree: dict[str, Any], folder: Path) -> None:
             spec["model"] = anchored(spec["model"])
 
 
-def _apply(tree: dict[str, Any], change: str) -> None:
+def apply_change(tree: dict[str, Any], change: str) -> None:
     key, equals, value = change.partition("=")
     if not equals or not key.strip():
         raise UserError(f"--set {change}: write KEY=VALUE, such as checking.votes=5")
@@ -122,6 +122,8 @@ def _reference_faults(tree: dict[str, Any]) -> Iterator[str]:
         for name in map(str, names.split(",") if isinstance(names, str) else listed(names)):
             if name.strip() not in defined:
                 yield f"{role}.models: `{name}` is not under `models` ({', '.join(defined) or 'which is empty'})"
+    if (base := _section(tree, "training").get("model")) is not None and str(base) not in defined:
+        yield f"training.model: `{base}` is not under `models` ({', '.join(defined) or 'which is empty'})"
     for *parents, key in _PATH_KEYS:
         for path in listed(_section(tree, *parents).get(key)):
             if isinstance(path, str) and "://" not in path and not Path(path).expanduser().exists():

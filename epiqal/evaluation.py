@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from epiqal.adapter_info import article_keys
 from epiqal.answering import answer, answer_prompt
 from epiqal.asking import Asker
 from epiqal.engines.loading import Model
@@ -13,6 +14,7 @@ from epiqal.errors import UserError
 from epiqal.examples import Example, Examples
 from epiqal.hashing import digest
 from epiqal.items import Item, read_benchmark
+from epiqal.jobs import Tally
 from epiqal.predictions import Prediction
 from epiqal.prompting import Prompts
 from epiqal.provenance import Provenance
@@ -78,7 +80,7 @@ class AnswerJob:
     roles: list[str] | None = None
     versions: dict[str | None, int] = field(default_factory=dict)
 
-    def run(self, shard: int, runner: Runner | None) -> None:
+    def run(self, shard: int, runner: Runner | None) -> Tally:
         assert runner is not None
         by_article: dict[str, list[Item]] = defaultdict(list)
         for row in self.folder.shard(ITEMS, shard).read_rows():
@@ -87,9 +89,10 @@ class AnswerJob:
         answered = runner.run([(article_id, self._article(items)) for article_id, items in by_article.items()])
         rows = [{"prediction": prediction.model_dump_json()} for article in answered for prediction in article]
         self.folder.shard(self.name, shard).write_rows(rows)
+        return Tally(articles=len(by_article), items=sum(map(len, by_article.values())))
 
     def _article(self, items: list[Item]) -> Stage[list[Prediction]]:
-        modes = _MODES[self.config.evaluation.chain_of_thought]
+        modes = _MODES["without" if self.model.is_evaluator else self.config.evaluation.chain_of_thought]
         return together(self._put(item, cot, *form) for item in items for cot in modes for form in self._forms(item))
 
     def _forms(self, item: Item) -> Iterator[tuple[int | None, str]]:
@@ -100,7 +103,7 @@ class AnswerJob:
 
     def _put(self, item: Item, cot: bool, version: int | None, question: str) -> Stage[Prediction]:
         asker = Asker(self.config, self.prompts, self.model)
-        examples = self.examples.shown_with(item)
+        examples = [] if self.model.is_evaluator else self.examples.shown_with(item)
         given = yield from answer(
             asker, item.id, item.document, question, item.options, chain_of_thought=cot, examples=examples
         )
@@ -112,10 +115,18 @@ class AnswerJob:
             status=given.status,
             fingerprint=item.fingerprint,
             round=version,
-            marks=[*given.marks, *([f"{len(examples)}-shot"] if examples else [])],
+            marks=[
+                *given.marks,
+                *([f"{len(examples)}-shot"] if examples else []),
+                *(["trained on some of these articles"] if trained_on(self.model, item) else []),
+            ],
             roles=self.roles,
             reply=given.reply,
         )
+
+
+def trained_on(model: Model, item: Item) -> bool:
+    return model.info is not None and model.info.has_seen(article_keys(item.article_id, item.doi, item.document))
 
 
 def choose_examples(benchmark: Location, config: Config, prompts: Prompts) -> Examples:

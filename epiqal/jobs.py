@@ -28,6 +28,15 @@ ARTICLES = "articles"
 FINAL = "final"  # the table of the last job, which holds all the work
 
 
+@dataclass(frozen=True)
+class Tally:
+    """What a job did with one shard."""
+
+    articles: int
+    items: int = 0
+    votes: int = 0
+
+
 class Job(Protocol):
     """One stop on every shard's way. It reads the table of the stop before and writes its own."""
 
@@ -37,7 +46,7 @@ class Job(Protocol):
     @property
     def model(self) -> Model | None: ...
 
-    def run(self, shard: int, runner: Runner | None) -> None: ...
+    def run(self, shard: int, runner: Runner | None) -> Tally: ...
 
 
 def schedule(config: Config) -> list[tuple[str, list[Phase]]]:
@@ -100,10 +109,11 @@ class KnowledgeJob:
     def _linker(self) -> Linker:
         return Linker(self.materials.config.knowledge, self.materials.graphs, self.folder.root / "knowledge")
 
-    def run(self, shard: int, runner: Runner | None) -> None:
+    def run(self, shard: int, runner: Runner | None) -> Tally:
         articles = [article for article, _ in read_shard(self.folder, None, shard)]
         works = [Work(article_id=article.id, facts=self._linker.facts(article.text)) for article in articles]
         _write_shard(self.folder, self.name, shard, works)
+        return Tally(len(works))
 
 
 @dataclass
@@ -124,11 +134,15 @@ class ModelJob:
         definitions = Definitions(materials.config.difficulty, materials.glossaries, self.folder.root / "definitions")
         return Writer(Asker(materials.config, materials.prompts, self.model), materials.taxonomy, definitions)
 
-    def run(self, shard: int, runner: Runner | None) -> None:
+    def run(self, shard: int, runner: Runner | None) -> Tally:
         assert runner is not None
         pairs = read_shard(self.folder, self.source, shard)
         works = runner.run([(article.id, self._phases(article, work)) for article, work in pairs])
         _write_shard(self.folder, FINAL if self.is_last else self.name, shard, works)
+        drafts = [draft for work in works for draft in work.drafts]
+        cast = [vote for draft in drafts for option in draft.options for vote in option.votes if vote.keep is not None]
+        votes = sum(vote.model == self.model.name for vote in cast) if "check" in self.phases else 0
+        return Tally(len(works), len(drafts), votes)
 
     def _phases(self, article: Article, work: Work) -> Stage[Work]:
         if "write" in self.phases:

@@ -30,6 +30,10 @@ class Prompts:
     def __init__(self, sources: dict[str, str]) -> None:
         self._sources = tuple(sorted(sources.items()))
 
+    @property
+    def sources(self) -> dict[str, str]:
+        return dict(self._sources)
+
     @classmethod
     def load(cls, folder: str | None = None) -> Self:
         shipped = resources.files("prompts").iterdir()

@@ -31,11 +31,11 @@ def request_key(request: Request) -> str:
 class ReplyCache:
     """One model's replies about one article."""
 
-    def __init__(self, replies: Location, model: Model, article_id: str) -> None:
-        self._folder = replies / model.identity / digest(article_id)
+    def __init__(self, replies: Location | None, model: Model, article_id: str) -> None:
+        self._folder = replies / model.identity / digest(article_id) if replies else None
         self._spec = model.spec
         self._entries: dict[str, list[_Entry]] = {}
-        for file in self._folder.children():
+        for file in self._folder.children() if self._folder else ():
             try:
                 self._remember(_Wave.model_validate_json(file.read()).entries)
             except ValidationError:
@@ -67,9 +67,9 @@ class ReplyCache:
                 reply=reply,
             )
             for request, reply in wave
-            if reply.failure is None or (reply.failure == "too_long" and self._spec.engine != "openai")
+            if reply.failure is None or (reply.failure == "too_long" and not self._spec.is_endpoint)
         ]
-        if entries:
+        if entries and self._folder:
             name = digest(sorted((entry.key, entry.max_tokens, entry.context_tokens or 0) for entry in entries))
             (self._folder / f"{name}.json").write(_Wave(entries=entries).model_dump_json())
             self._remember(entries)

@@ -24,7 +24,7 @@ from epiqal.waves import Usage
 
 LEASE_SECONDS = 60
 Stored = TypeVar("Stored", bound=BaseModel)
-Kind = Literal["build", "evaluation"]
+Kind = Literal["build", "evaluation", "training"]
 
 
 class _Marker(BaseModel):
@@ -139,7 +139,9 @@ class RunFolder:
         with self._lease():
             marker = self._marker()
             pinned = {name: model.spec for name, model in models.items()}
-            marker.revisions |= {_revision_key(config, n): spec.revision for n, spec in pinned.items() if spec.revision}
+            for name, spec in pinned.items():
+                if spec.revision and not spec.adapter:  # an adapter brings its base's revision with it
+                    marker.revisions[_revision_key(config, name)] = spec.revision
             write_stored(self.root / "run.json", marker)
             resolved = dump_config(config.model_copy(update={"models": config.models | pinned}))
             earlier = self.invocations()

@@ -121,6 +121,28 @@ class Evaluation(Settings):
     shots: int = Field(0, ge=0, le=16)
 
 
+class Training(Settings):
+    model: str | None = None
+    workers: int = Field(1, ge=1)
+    strategy: Literal["ddp", "zero2", "zero3"] = "ddp"
+    precision: Literal["auto", "bfloat16", "float32"] = "auto"
+    gradient_checkpointing: bool = True
+    document_tokens: int = Field(4096, ge=32)
+    epochs: int = Field(3, ge=1, le=1000)
+    batch_size: int = Field(16, ge=1)
+    learning_rate: float = Field(2e-4, gt=0)
+    lora_rank: int = Field(16, ge=1, le=256)
+    validation_share: float = Field(0.15, gt=0, lt=0.5)
+    test_share: float = Field(0.15, gt=0, lt=0.5)
+    checkpoint_steps: int = Field(50, ge=1)
+    merge: bool = False
+
+    @property
+    def accumulation(self) -> int:
+        """How many items each worker reads, one at a time, for a step."""
+        return -(-self.batch_size // self.workers)
+
+
 class Config(Settings):
     format_version: Literal[1] = 1
     seed: int = 0
@@ -138,3 +160,4 @@ class Config(Settings):
     knowledge: Knowledge = Knowledge()
     difficulty: Difficulty = Difficulty()
     evaluation: Evaluation = Evaluation()
+    training: Training = Training()

@@ -25,6 +25,7 @@ class Location:
     filesystem: fs.FileSystem
     path: str
     label: str  # how messages name it; a URI's query may hold credentials, so it is left out
+    uri: str = ""  # what `of` would open it by
 
     @classmethod
     def of(cls, place: "str | os.PathLike[str] | Location") -> "Location":
@@ -32,17 +33,20 @@ class Location:
             return place
         name = os.fspath(place)
         if "://" not in name:
-            return cls(fs.LocalFileSystem(), Path(name).expanduser().absolute().as_posix(), name)
+            path = Path(name).expanduser().absolute().as_posix()
+            return cls(fs.LocalFileSystem(), path, name, path)
         scheme, _, rest = name.partition("?")[0].partition("://")
         label = f"{scheme}://{rest.rpartition('@')[2]}"
         try:
             filesystem, path = fs.FileSystem.from_uri(name)
         except (pa.ArrowException, OSError) as error:
             raise UserError(f"{label}: cannot be opened: {str(error).replace(name, label)}") from None
-        return cls(filesystem, path.rstrip("/"), label)
+        return cls(filesystem, path.rstrip("/"), label, name)
 
     def __truediv__(self, name: str) -> "Location":
-        return Location(self.filesystem, f"{self.path}/{name}", f"{self.label.rstrip('/')}/{name}")
+        folder, mark, query = self.uri.partition("?") if "://" in self.uri else (self.uri, "", "")
+        uri = f"{folder.rstrip('/')}/{name}{mark}{query}"
+        return Location(self.filesystem, f"{self.path}/{name}", f"{self.label.rstrip('/')}/{name}", uri)
 
     def __str__(self) -> str:
         return self.label
@@ -108,6 +112,10 @@ class Location:
     def write(self, content: bytes | str, *, durable: bool = False) -> None:
         with self.writing(durable=durable) as stream:
             stream.write(content.encode() if isinstance(content, str) else content)
+
+    def copy_to(self, target: "Location") -> None:
+        with self.open() as source, target.writing() as stream:
+            shutil.copyfileobj(source, stream)
 
     def read_rows(self, **options: Any) -> list[dict[str, Any]]:
         """The rows of a Parquet file; `options` are those of `pyarrow.parquet.read_table`."""

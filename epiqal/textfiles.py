@@ -69,6 +69,13 @@ def read_jsonl(file: Location, record: type[Record]) -> Iterator[Record]:
                 raise UserError(f"{file}, line {number}: not one JSON object per line ({cause})") from None
 
 
+def read_json(file: Location, record: type[Record]) -> Record:
+    try:
+        return validated(record, json.loads(decode(file.read())), str(file))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise UserError(f"{file}: not valid JSON ({error})") from None
+
+
 def validated(record: type[Record], value: object, place: str) -> Record:
     try:
         return record.model_validate(value)

@@ -86,9 +86,11 @@ class _Flight:
 
 
 class Runner:
-    """One model, loaded at the first request that the cache cannot answer."""
+    """One model, loaded at the first request that the cache cannot answer. With no `replies`, nothing is stored."""
 
-    def __init__(self, model: Model, replies: Location, report: Callable[[Usage], object] = lambda usage: None) -> None:
+    def __init__(
+        self, model: Model, replies: Location | None, report: Callable[[Usage], object] = lambda usage: None
+    ) -> None:
         self.model = model
         self._replies = replies
         self._report = report
@@ -115,9 +117,9 @@ class Runner:
         return [results[place] for place in range(len(stages))]
 
     def close(self) -> None:
-        if self._engine is not None:
-            self._engine.close()
-            self._engine = None
+        engine, self._engine = self._engine, None
+        if engine is not None:
+            engine.close()
 
     def _advance(self, flight: _Flight, results: dict[int, Any], *, started: bool = False) -> None:
         """Step the stage until it ends or needs the model."""
@@ -142,7 +144,7 @@ class Runner:
 
         The transformers engine reads a batch's prompts in turn, and needs no such help.
         """
-        engine = self._loaded()
+        engine = self.engine()
         flight.unsent.sort(key=lambda request: -len(request.prompt))
         count = len(flight.unsent) if flight.prefilled or self.model.spec.engine == "transformers" else 1
         going, flight.unsent = flight.unsent[:count], flight.unsent[count:]
@@ -156,7 +158,7 @@ class Runner:
     def _collect(self, results: dict[int, Any]) -> None:
         started = time.monotonic()
         with self._naming_the_model():
-            finished = self._loaded().collect()
+            finished = self.engine().collect()
         usage = Usage(seconds=time.monotonic() - started)
         ready = []
         for ticket, reply in finished:
@@ -190,7 +192,7 @@ class Runner:
         unsaved, flight.unsaved = flight.unsaved, []
         flight.cache.put(unsaved)
 
-    def _loaded(self) -> Engine:
+    def engine(self) -> Engine:
         if self._engine is None:
             started = time.monotonic()
             self._engine = load(self.model)

@@ -16,6 +16,7 @@ from epiqal.funnel import Funnel, gather
 from epiqal.hashing import digest
 from epiqal.jobs import ARTICLES, FINAL, Job, Materials, build_jobs, read_shard, schedule
 from epiqal.knowledge.graphs import compile_sources
+from epiqal.progress import Progress, Watcher
 from epiqal.prompting import Prompts
 from epiqal.provenance import Provenance
 from epiqal.records import Drop
@@ -27,7 +28,7 @@ from epiqal.subsets import SUBSETS
 from epiqal.taxonomy import load_taxonomy
 from pipelines.ingest import Entry, ingest_corpus, read_articles
 from pipelines.preflight import cluster_faults
-from pipelines.turns import Progress, Watcher, run_jobs, shard_size
+from pipelines.turns import run_jobs, shard_size
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,8 @@ def prepare(config: Config, run: RunFolder) -> Prepared:
         faults.append(str(error))
     names = [name for name, _ in schedule(config)]
     models, unpinned = run.pin_models(config, names)
+    judges = [name for name in config.generation.models if name in models and models[name].is_evaluator]
+    faults += [f"generation.models: {name} is an evaluator, which scores options and cannot write" for name in judges]
     jobs = build_jobs(run, materials, {name: Model(name, config.models[name], "") for name in names} | models)
     faults += cluster_faults(jobs, [config.models[name] for name in names], run) + unpinned
     return Prepared(materials, models, jobs, faults)

@@ -8,12 +8,14 @@ from dataclasses import dataclass
 import ray
 
 from epiqal.estimates import Estimate, Projection, estimate, memory_fault, project, weights_gb
+from epiqal.progress import Watcher
+from epiqal.resources import Resources
 from epiqal.run_folder import RunFolder, refuse
 from epiqal.settings import Config
 from epiqal.storage import Location
 from pipelines.build import Shards, make_shards, prepare
-from pipelines.placement import Resources, Turn, demand_of, plan_turns, unplaceable
-from pipelines.turns import Watcher, cluster_nodes, on_node
+from pipelines.cluster import cluster_nodes, on_node
+from pipelines.placement import Turn, demand_of, plan_turns, unplaceable
 
 
 @dataclass(frozen=True)

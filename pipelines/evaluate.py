@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from epiqal.engines.loading import Model
 from epiqal.errors import UserError
-from epiqal.evaluation import AnswerJob, choose_examples, gather_scores, keep_predictions, shard_items
+from epiqal.evaluation import AnswerJob, choose_examples, gather_scores, keep_predictions, shard_items, trained_on
 from epiqal.items import Item, read_benchmark
+from epiqal.progress import Progress, Watcher
 from epiqal.prompting import Prompts
 from epiqal.roles import Builders
 from epiqal.run_folder import RunFolder, refuse, write_lines
@@ -14,7 +15,12 @@ from epiqal.scoring import Score
 from epiqal.settings import Config
 from epiqal.storage import Location
 from pipelines.preflight import cluster_faults
-from pipelines.turns import Watcher, run_jobs, shard_size
+from pipelines.turns import run_jobs, shard_size
+
+_TRAINED_ON = (
+    "warning: {name} was trained on the articles of {seen} of these {total} items, so its score will flatter it. "
+    "The items that it never saw are in training/held-out.jsonl, in its folder."
+)
 
 
 def evaluate(benchmark: Location, config: Config, out: Location, names: Sequence[str], watch: Watcher) -> list[Score]:
@@ -37,6 +43,9 @@ def evaluate(benchmark: Location, config: Config, out: Location, names: Sequence
         for number, name in enumerate(names, 1)
     ]
     refuse(cluster_faults(jobs, [config.models[name] for name in names], folder) + unpinned)
+    for model in (model for model in models.values() if model.info):
+        if seen := sum(trained_on(model, item) for item in read_benchmark(benchmark, Item)):
+            watch(Progress(_TRAINED_ON.format(name=model.name, seen=seen, total=items.total())))
     with folder.in_use(config, models) as invocation:
         invocation.items = dict(Counter(subset for subset, _ in items.elements()))
         invocation.articles = len({article for _, article in items})

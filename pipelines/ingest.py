@@ -24,11 +24,13 @@ from epiqal.corpus.sources import Source, find_sources, plan_tasks
 from epiqal.errors import UserError
 from epiqal.hashing import digest
 from epiqal.storage import Location
+from pipelines.cluster import refuse_unshared
 
 __all__ = ["Corpus", "Entry", "Skipped", "ingest_corpus", "read_articles"]
 
 ARTICLES_PER_SHARD = 200
 _ATTEMPTS_FOLDER = "attempts"
+_PROBED_FILES = 10
 _MAX_CRASHES = 2  # the first may be the machine's fault
 
 
@@ -55,6 +57,7 @@ def ingest_corpus(
     """
     corrections = Overrides.read(overrides)
     sources = _input_files(paths, out, ignore)
+    refuse_unshared(out, [source.file for source in sources[:: -(-len(sources) // _PROBED_FILES)]])
     out.delete()
     tasks = plan_tasks(sources, workers=max(1, int(ray.cluster_resources().get("CPU", 1))))
     waiting = sum(map(len, tasks))

@@ -6,9 +6,8 @@ for the actors to starve, and no article passes through the driver.
 
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
@@ -18,32 +17,16 @@ from ray.util.placement_group import PlacementGroup, placement_group, remove_pla
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 from epiqal.errors import EpiqalError, UserError
-from epiqal.jobs import Job
+from epiqal.jobs import Job, Tally
+from epiqal.progress import Progress, Watcher
+from epiqal.resources import Resources
 from epiqal.storage import Location
 from epiqal.waves import Runner, Usage
-from pipelines.placement import Resources, Stop, Turn, plan_turns
+from pipelines.cluster import cluster_nodes, on_node
+from pipelines.dashboard import count_usage, count_work
+from pipelines.placement import Stop, Turn, plan_turns
 
 _DEATHS_IN_A_ROW = 3  # with no shard finished between them
-
-
-@dataclass(frozen=True)
-class Progress:
-    activity: str
-    done: int = 0
-    total: int = 0
-    usage: Usage | None = None
-
-
-Watcher = Callable[[Progress], None]
-
-
-def cluster_nodes() -> list[Resources]:
-    alive = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    return [Resources(resources.get("GPU", 0), resources.get("CPU", 0)) for resources in alive]
-
-
-def on_node(node_id: str, function_or_class: Any) -> Any:
-    return ray.remote(num_cpus=0, label_selector={"ray.io/node-id": node_id})(function_or_class)
 
 
 def shard_size(articles: int, most: int) -> int:
@@ -52,17 +35,32 @@ def shard_size(articles: int, most: int) -> int:
     return max(min(most, -(-articles // max(int(sum(node.gpus for node in nodes)), len(nodes)))), 1)
 
 
-class _Ledger:
+class UsageLedger:
     """Adds up usage as it happens, so that a dead actor's share is not lost with it."""
 
     def __init__(self) -> None:
         self._usage: dict[str, Usage] = {}
+        self._work: list[tuple[str, Tally]] = []
 
     def add(self, model: str, usage: Usage) -> None:
         self._usage[model] = self._usage.get(model, Usage()) + usage
 
-    def totals(self) -> dict[str, Usage]:
-        return self._usage
+    def add_work(self, stage: str, tally: Tally) -> None:
+        self._work.append((stage, tally))
+
+    def read(self) -> tuple[dict[str, Usage], list[tuple[str, Tally]]]:
+        """The total usage, and the work since the last reading."""
+        work, self._work = self._work, []
+        return self._usage, work
+
+
+def _update(usage: dict[str, Usage], ledger: Any) -> None:
+    totals, work = ray.get(ledger.read.remote(), timeout=30)
+    for model, total in totals.items():
+        count_usage(model, total, usage.get(model, Usage()))
+    for stage, tally in work:
+        count_work(stage, tally)
+    usage.update(totals)
 
 
 class _Worker:
@@ -83,7 +81,8 @@ class _Worker:
         for row in rows:
             try:
                 if not row["error"] and not self._failure:
-                    self._job.run(row["shard"], self._runner)
+                    tally = self._job.run(row["shard"], self._runner)
+                    self._reported = self._ledger.add_work.remote(type(self).__name__, tally)
             except (EpiqalError, OSError) as error:
                 self._failure = {"error": str(error), "by_user": isinstance(error, UserError)}
             row.update(self._failure)
@@ -94,16 +93,16 @@ class _Worker:
 
 def run_jobs(jobs: Sequence[Job], shards: int, replies: Location, usage: dict[str, Usage], watch: Watcher) -> None:
     """Take every shard through every job. `usage` is brought up to date however this ends."""
-    ledger = on_node(ray.get_runtime_context().get_node_id(), _Ledger).remote()
+    ledger = on_node(ray.get_runtime_context().get_node_id(), UsageLedger).remote()
     turns = plan_turns(jobs, cluster_nodes(), shards)
     try:
         for number, turn in enumerate(turns, 1):
             activity = f"turn {number} of {len(turns)} ({', '.join(stop.label for stop in turn)})"
             unfinished = set(range(shards))
-            with _watched(activity, unfinished, ledger, watch):
+            with _watched(activity, unfinished, ledger, usage, watch):
                 _take_turn(turn, unfinished, replies, ledger, watch)
     finally:
-        usage.update(ray.get(ledger.totals.remote(), timeout=30))
+        _update(usage, ledger)
         ray.kill(ledger)
 
 
@@ -139,21 +138,23 @@ def _reserved(stop: Stop, watch: Watcher) -> Iterator[PlacementGroup | None]:
     group = placement_group([bundle] * stop.replicas)
     try:
         while not group.wait(5):
-            watch(Progress(f"{stop.label} is waiting for {stop.demand}, which other work on the cluster holds"))
+            watch(Progress(f"{stop.label} is waiting for {stop.demand}, until a node has that free"))
         yield group
     finally:
         remove_placement_group(group)
 
 
 @contextmanager
-def _watched(activity: str, unfinished: set[int], ledger: Any, watch: Watcher) -> Iterator[None]:
+def _watched(
+    activity: str, unfinished: set[int], ledger: Any, usage: dict[str, Usage], watch: Watcher
+) -> Iterator[None]:
     shards = len(unfinished)
     ended = threading.Event()
 
     def show() -> None:
         while not ended.wait(1):
-            usage = sum(ray.get(ledger.totals.remote()).values(), Usage())
-            watch(Progress(activity, shards - len(unfinished), shards, usage))
+            _update(usage, ledger)
+            watch(Progress(activity, shards - len(unfinished), shards, sum(usage.values(), Usage())))
 
     watch(Progress(activity, 0, shards))
     thread = threading.Thread(target=show, daemon=True)

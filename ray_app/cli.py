@@ -14,7 +14,10 @@ from ray_app.commands.fetch import fetch
 from ray_app.commands.ingest import ingest
 from ray_app.commands.report import report
 from ray_app.commands.review import review
+from ray_app.commands.serve import serve
+from ray_app.commands.train import train
 from ray_app.console import progress
+from ray_app.own_packages import prefer_own_packages
 
 app = typer.Typer(
     help="Build a verified epidemiology benchmark from your own articles, and score language models on it.",
@@ -24,11 +27,12 @@ app = typer.Typer(
 )
 
 
-for command in (demo, fetch, ingest, build, review, evaluate, score, audit, report, export):
+for command in (demo, fetch, ingest, build, review, evaluate, score, audit, report, export, train, serve):
     app.command()(command)
 
 
 def main() -> None:
+    prefer_own_packages()
     try:
         app()
     except EpiqalError as error:

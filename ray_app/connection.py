@@ -11,6 +11,7 @@ from unittest import mock
 
 from epiqal.errors import UserError
 from ray_app.console import progress
+from ray_app.own_packages import worker_environment
 
 # Ray reads these as it is imported, and its workers inherit them.
 _ALWAYS = {
@@ -26,10 +27,13 @@ _LOCAL_ONLY = {
 }
 
 
+def is_joining() -> bool:
+    return os.environ.get("RAY_ADDRESS", "local") not in ("", "local")
+
+
 def prepare_environment() -> None:
     """Call before Ray is imported."""
-    joining = os.environ.get("RAY_ADDRESS", "local") not in ("", "local")
-    os.environ.update(_ALWAYS if joining else _ALWAYS | _LOCAL_ONLY)
+    os.environ.update(_ALWAYS if is_joining() else _ALWAYS | _LOCAL_ONLY)
 
 
 @contextmanager
@@ -42,18 +46,21 @@ def connect(**local_resources: Any) -> Iterator[None]:
         yield
         return
     address = os.environ.get("RAY_ADDRESS") or "local"
+    settings: dict[str, Any] = {
+        "log_to_driver": False,
+        "logging_level": logging.ERROR,
+        "runtime_env": worker_environment(),
+    }
     if address == "local":
         with _no_metadata_probe():
-            ray.init(
-                "local", include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR, **local_resources
-            )
+            ray.init("local", include_dashboard=False, **settings, **local_resources)
     else:
         try:
-            ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+            ray.init(address, **settings)
         except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
             raise UserError(f"RAY_ADDRESS={address}: cannot join this cluster: {error}") from None
     try:
-        _silence_ray_data()
+        _silence_ray()
         yield
     except KeyboardInterrupt:
         progress.print("Stopped. Finished work is kept: run the same command to go on from here.")
@@ -87,7 +94,7 @@ def _no_metadata_probe() -> Iterator[None]:
         yield
 
 
-def _silence_ray_data() -> None:
+def _silence_ray() -> None:
     """The commands show their own progress and errors; Ray Data's log stays in Ray's session folder."""
     import ray.data
 
@@ -95,7 +102,7 @@ def _silence_ray_data() -> None:
     context.enable_progress_bars = False
     context.print_on_execution_start = False
     context.memory_usage_poll_interval_s = None  # walking a loaded model's memory map every second slows it
-    for name in ("ray", "ray.data"):
+    for name in ("ray", "ray.data", "ray.train"):
         for handler in logging.getLogger(name).handlers:
             if handler.name and "console" in handler.name:
                 handler.setLevel(logging.CRITICAL)

@@ -16,7 +16,7 @@ from ray_app.console import progress, results
 
 if TYPE_CHECKING:
     from epiqal.funnel import Funnel
-    from pipelines.turns import Progress
+    from epiqal.progress import Progress
 
 _LOG_SECONDS = 20
 
@@ -36,6 +36,7 @@ def watching() -> Iterator[Callable[["Progress"], None]]:
                 line += f": {state.done} of {state.total}"
             if state.usage and state.usage.requests:
                 line += f", {state.usage.requests:,} requests, {state.usage.generated_tokens:,} tokens written"
+            line += f", {state.detail}" if state.detail else ""
             status.update(Text(line))
             if state.activity != logged[0] or (not progress.is_terminal and now - logged[1] >= _LOG_SECONDS):
                 progress.print(line)

@@ -8,7 +8,7 @@ from hypothesis import settings
 
 from ray_app import cli
 from ray_app.connection import connect, prepare_environment
-from tests import scripted
+from tests import scripted, tiny
 from tests.workbench import Workbench
 
 ROOT = Path(__file__).parent.parent
@@ -75,3 +75,8 @@ def bench(tmp_path):
 def script(monkeypatch):
     """Give the scripted engine a function `(model, request, sample) -> reply or None` to try first."""
     return lambda function: monkeypatch.setattr(scripted.Engine, "script", staticmethod(function))
+
+
+@pytest.fixture(scope="session")
+def tiny_base(tmp_path_factory):
+    return tiny.make_model(tmp_path_factory.mktemp("tiny"))

@@ -95,7 +95,7 @@ def test_a_generator_that_favours_the_longest_leaves_no_cue_in_1500_items(bench)
 
 
 def test_a_model_is_scored_without_the_article_and_without_the_question(bench, cluster, epiqal, tmp_path):
-    bench.build(2)
+    bench.build(4)
     bench.log.unlink()
     found = json.loads(
         epiqal("audit", bench.run, "--config", bench.config_file(), "--out", tmp_path / "out", "--json").out

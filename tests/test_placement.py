@@ -3,7 +3,8 @@ from epiqal.engines.loading import Model
 from epiqal.engines.spec import ModelSpec
 from epiqal.estimates import memory_fault
 from epiqal.jobs import Materials, build_jobs
-from pipelines.placement import Resources, plan_turns, unplaceable
+from epiqal.resources import Resources
+from pipelines.placement import plan_turns, unplaceable
 
 
 def jobs(name):

@@ -91,7 +91,7 @@ def test_replies_keep_to_their_constraints(engine):
     )
     assert set(json.loads(as_json.samples[0].text)) == {"ward"} and as_json.samples[0].finish == "stop"
     assert {sample.text for sample in vote.samples} == {"Yes", "No"} and vote.generated_tokens == 12
-    assert len(vote.samples[0].logprobs) > 10 and max(vote.samples[0].logprobs.values()) < 0
+    assert vote.samples[0].logprobs.keys() == {"Yes", "No"} and max(vote.samples[0].logprobs.values()) < 0
     assert phrase.samples[0].text in ("Harbour ward", "Mill ward")
     assert re.fullmatch(r"Rate: \d+%", patterned.samples[0].text) and cut.samples[0].finish == "length"
 

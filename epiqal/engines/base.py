@@ -30,7 +30,7 @@ class Request:
 class Sample(BaseModel):
     text: str
     finish: Literal["stop", "length"] = "stop"
-    logprobs: dict[str, float] | None = None  # the likeliest first tokens, before any constraint
+    logprobs: dict[str, float] | None = None  # before any constraint: of one-token choices, else of the likeliest
 
 
 class Reply(BaseModel):

@@ -7,8 +7,14 @@ from typing import Any
 from epiqal.engines.spec import ModelSpec
 from epiqal.errors import UserError
 
+_REPLY = "the reply"
 _FIXED_DATE = datetime(2025, 1, 1)
 _CLOCK = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")  # in templates that take no `date_string`
+
+
+def common_length(first: list[int], second: list[int]) -> int:
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((place for place, (one, other) in pairs if one != other), min(len(first), len(second)))
 
 
 class ChatEncoder:
@@ -36,6 +42,14 @@ class ChatEncoder:
         )
         token_ids: list[int] = self._tokenizer.encode(text, add_special_tokens=False, verbose=False)
         return token_ids
+
+    def end_of_turn(self) -> int:
+        """The token with which the template closes a reply. It is not always the tokenizer's end of text."""
+        turns = [{"role": "user", "content": "?"}, {"role": "assistant", "content": _REPLY}]
+        closing = self._tokenizer.apply_chat_template(turns, tokenize=False, **self._arguments).rpartition(_REPLY)[2]
+        token_ids = self._tokenizer.encode(closing, add_special_tokens=False)
+        ends = (token for token in token_ids if token in self._tokenizer.added_tokens_decoder)
+        return int(next(ends, self._tokenizer.eos_token_id))
 
     def single_tokens(self, choices: tuple[str, ...] | None) -> dict[int, str] | None:
         """The choices by token id, if each is one token: then a reply takes one step and needs no grammar."""

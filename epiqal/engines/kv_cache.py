@@ -7,13 +7,10 @@ from typing import Any
 import torch
 from transformers.cache_utils import Cache, DynamicCache, DynamicLayer
 
+from epiqal.engines.chat import common_length
+
 _CHUNK_TOKENS = 512
 _GROWTH_TOKENS = 1024
-
-
-def common_length(first: list[int], second: list[int]) -> int:
-    pairs = enumerate(zip(first, second, strict=False))
-    return next((place for place, (one, other) in pairs if one != other), min(len(first), len(second)))
 
 
 def can_share(model: Any) -> bool:

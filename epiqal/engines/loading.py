@@ -7,10 +7,12 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from epiqal.adapter_info import INFO_FILE, AdapterInfo, read_info
 from epiqal.engines.base import Engine
 from epiqal.engines.spec import BUILT_IN_ENGINES, ModelSpec
 from epiqal.errors import EpiqalError, UserError, missing_extra
 from epiqal.hashing import digest
+from epiqal.storage import Location
 
 _HASHED_WHOLE_BYTES = 64 << 20
 _REPLY_SHAPING = {"engine", "model", "revision", "dtype", "quantization", "base_url"}
@@ -25,35 +27,52 @@ class Model:
     name: str
     spec: ModelSpec
     identity: str  # covers all that changes its replies, but for the request
+    info: AdapterInfo | None = None  # if epiqal trained it
+
+    @property
+    def is_evaluator(self) -> bool:
+        return self.spec.engine == "evaluator" or (self.info is not None and self.info.task == "evaluator")
 
 
 def pin(name: str, spec: ModelSpec, known_revision: str | None = None) -> Model:
     """Pin a model without loading it. A hub model's revision covers its weights and chat template."""
-    contents = None
+    contents = adapter = info = None
+    if spec.adapter is not None:
+        folder = Location.of(spec.adapter)
+        if not (folder / "adapter_config.json").is_file():
+            raise UserError(f"models.{name}.adapter: {folder} holds no adapter_config.json")
+        adapter, info = adapter_digest(folder), read_info(folder)
+        spec = spec.model_copy(update={"adapter": folder.uri})
+        if info:
+            spec = spec.model_copy(update={"chat_template_args": info.chat_template_args | spec.chat_template_args})
+            if spec.model == info.base_model and spec.revision is None:
+                known_revision = info.base_revision
     if spec.has_weights:
-        if Path(spec.model).expanduser().is_dir():
-            spec = spec.model_copy(update={"model": str(Path(spec.model).expanduser().absolute())})
-            contents = _folder_digest(Path(spec.model), whole=False)
+        if (base := Path(spec.model).expanduser().absolute()).is_dir():
+            spec = spec.model_copy(update={"model": str(base)})
+            contents, info = _folder_digest(base), info or read_info(Location.of(base))
         else:
             spec = spec.model_copy(update={"revision": known_revision or _hub_revision(name, spec)})
-    adapter = None
-    if spec.adapter is not None:
-        folder = Path(spec.adapter).expanduser().absolute()
-        if not (folder / "adapter_config.json").is_file():
-            raise UserError(f"models.{name}.adapter: {spec.adapter} holds no adapter_config.json")
-        spec = spec.model_copy(update={"adapter": str(folder)})
-        adapter = _folder_digest(folder, whole=True)
+    elif spec.engine == "evaluator":
+        from epiqal.engines.evaluator_endpoint import served_model
+
+        spec = spec.model_copy(update={"revision": served_model(spec)})
     engine_args = {key: value for key, value in spec.engine_args.items() if key not in _RESOURCE_ARGS}
     identity = digest(spec.model_dump(include=_REPLY_SHAPING), engine_args, spec.template_args, contents, adapter)
-    return Model(name, spec, identity)
+    return Model(name, spec, identity, info)
 
 
-def _folder_digest(folder: Path, *, whole: bool) -> str:
+def adapter_digest(folder: Location) -> str:
+    files = [file for file in folder.children() if file.name.startswith("adapter_") or file.name == INFO_FILE]
+    return digest([(file.name, hashlib.sha256(file.read()).hexdigest()) for file in files])
+
+
+def _folder_digest(folder: Path) -> str:
     """Weights of many gigabytes are told apart by size and time, since hashing them would take minutes."""
     parts: list[object] = []
     for file in sorted(path for path in folder.iterdir() if path.is_file()):
         status = file.stat()
-        if whole or status.st_size <= _HASHED_WHOLE_BYTES:
+        if status.st_size <= _HASHED_WHOLE_BYTES:
             with file.open("rb") as stream:
                 parts.append((file.name, hashlib.file_digest(stream, "sha256").hexdigest()))
         else:

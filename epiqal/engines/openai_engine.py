@@ -35,6 +35,10 @@ _REPORTED = {"temperature", "top_p", "n", "logprobs", "response_format"}
 
 
 class OpenAIEngine:
+    _ROUTE = "chat/completions"
+    _EXPECTED = "a chat completion"
+    _TRIFLE = Request("Say OK.", 16)
+
     def __init__(self, spec: ModelSpec) -> None:
         self._spec = spec
         self._key = os.environ.get(spec.api_key_env, "").strip() if spec.api_key_env else ""
@@ -91,9 +95,9 @@ class OpenAIEngine:
         while not self._stopped.wait(max(self._paused_until - time.monotonic(), 0)):
             body = self._body(request, first_sample)
             try:
-                response = self._client.post("chat/completions", json=body)
+                response = self._client.post(self._ROUTE, json=body)
                 response.raise_for_status()
-                reply = _read_reply(response.json())
+                reply = self._read(response.json())
             except httpx.HTTPStatusError:
                 status, cause = response.status_code, f"HTTP {response.status_code}: {self._message(response)}"
                 pause = retry_after(response)
@@ -115,7 +119,7 @@ class OpenAIEngine:
             except httpx.HTTPError as error:
                 cause = f"{type(error).__name__}: {error}"
             except (ValueError, LookupError, TypeError, AttributeError):
-                cause = f"not a chat completion: {self._message(response)}"
+                cause = f"not {self._EXPECTED}: {self._message(response)}"
             else:
                 self._failures_in_a_row = 0
                 return reply
@@ -153,6 +157,9 @@ class OpenAIEngine:
             body["structured_outputs"] = {"regex": request.pattern}
         return {key: value for key, value in body.items() if key not in self._refused} | self._spec.engine_args
 
+    def _read(self, answer: dict[str, Any]) -> Reply:
+        return _read_reply(answer)
+
     def _drop_setting(self, body: dict[str, Any], cause: str) -> bool:
         for setting in _OPTIONAL:
             named = re.search(rf"(?<![\w\\]){setting}(?!\w)", cause)
@@ -180,9 +187,9 @@ class OpenAIEngine:
     def _answers_a_trifle(self) -> bool:
         """A resumed run sends only what failed before, and a filter that refuses those prompts is no outage."""
         try:
-            response = self._client.post("chat/completions", json=self._body(Request("Say OK.", 16), 0), timeout=60)
-            return bool(response.raise_for_status().json()["choices"])
-        except (httpx.HTTPError, ValueError, LookupError, TypeError):
+            response = self._client.post(self._ROUTE, json=self._body(self._TRIFLE, 0), timeout=60)
+            return bool(self._read(response.raise_for_status().json()).samples)
+        except (httpx.HTTPError, ValueError, LookupError, TypeError, AttributeError):
             return False
 
     def _stop(self, error: EpiqalError) -> None:

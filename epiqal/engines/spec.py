@@ -10,13 +10,15 @@ BUILT_IN_ENGINES = {
     "vllm": "epiqal.engines.vllm_engine:VllmEngine",
     "transformers": "epiqal.engines.transformers_engine:TransformersEngine",
     "openai": "epiqal.engines.openai_engine:OpenAIEngine",
+    "evaluator": "epiqal.engines.evaluator_endpoint:EvaluatorEndpoint",
 }
+_CALLED = ("openai", "evaluator")
 _ONLY_FOR = {
-    "base_url": ("openai",),
-    "api_key_env": ("openai",),
-    "concurrency": ("openai",),
-    "retries": ("openai",),
-    "timeout_seconds": ("openai",),
+    "base_url": _CALLED,
+    "api_key_env": _CALLED,
+    "concurrency": _CALLED,
+    "retries": _CALLED,
+    "timeout_seconds": _CALLED,
     "quantization": ("vllm",),
     "adapter": ("vllm", "transformers"),
 }
@@ -73,10 +75,10 @@ class ModelSpec(Settings):
             ]
         elif not re.fullmatch(r"[\w.]+:\w+", self.engine):
             faults.append(f"engine `{self.engine}` is not one of {', '.join(BUILT_IN_ENGINES)}")
-        if self.engine == "openai":
+        if self.is_endpoint:
             url = urlsplit(self.base_url or "")
             if url.scheme not in ("http", "https") or not url.hostname:
-                faults.append("the openai engine needs a `base_url` such as http://localhost:8000/v1")
+                faults.append(f"the {self.engine} engine needs a `base_url` such as http://localhost:8000/v1")
             elif url.username or url.query:
                 faults.append("`base_url` is stored with the run, so it may hold no credentials; use `api_key_env`")
         if self.api_key_env is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", self.api_key_env):
@@ -95,6 +97,10 @@ class ModelSpec(Settings):
     def has_weights(self) -> bool:
         """Whether the model is loaded here, as opposed to called."""
         return self.engine in ("vllm", "transformers")
+
+    @property
+    def is_endpoint(self) -> bool:
+        return self.engine in _CALLED
 
     @property
     def article_window(self) -> int:

@@ -2,17 +2,16 @@
 
 import gc
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
 
 from epiqal.engines.base import TOP_LOGPROBS, Reply, Request, Sample
-from epiqal.engines.chat import ChatEncoder
+from epiqal.engines.chat import ChatEncoder, common_length
 from epiqal.engines.cpu_kernels import pack_linear_layers
 from epiqal.engines.decoding import Decoder, Grammars
-from epiqal.engines.kv_cache import SeparateCaches, SharedCache, can_share, common_length
+from epiqal.engines.kv_cache import SeparateCaches, SharedCache, can_share
 from epiqal.engines.spec import ModelSpec
 from epiqal.errors import UserError
 
@@ -43,7 +42,7 @@ class TransformersEngine:
             spec.model, revision=spec.revision, dtype=_dtype(spec), device_map=device, **spec.engine_args
         )
         if spec.adapter:
-            model = _merge_adapter(model, spec.adapter)
+            model = merge_adapter(model, spec)
         if device == "cpu" and model.config.model_type in _PLAIN_LINEAR_MODELS:
             pack_linear_layers(model)
         text_config = model.config.get_text_config()
@@ -94,8 +93,8 @@ class TransformersEngine:
         for job in batch:
             sequence, logits, cached = self._cache.read(job.token_ids)
             job.reply.prompt_tokens, job.reply.cached_tokens = len(job.token_ids), cached
-            logprobs = self._top_logprobs(logits) if job.request.logprobs else None
             choices = self._encoder.single_tokens(job.request.choices)
+            logprobs = self._logprobs(logits, choices) if job.request.logprobs else None
             for sample in range(job.request.n):
                 grammar = None if choices else self._grammars.matcher(job.request)
                 decoder = Decoder(job.request, sample, grammar, choices, self._end_tokens)
@@ -114,7 +113,9 @@ class TransformersEngine:
             job.reply.samples.append(Sample(text=text, finish=decoder.finish, logprobs=logprobs))
             job.reply.generated_tokens += len(decoder.tokens)
 
-    def _top_logprobs(self, logits: torch.Tensor) -> dict[str, float]:
+    def _logprobs(self, logits: torch.Tensor, choices: dict[int, str] | None) -> dict[str, float]:
+        if choices:
+            return dict(zip(choices.values(), logits.log_softmax(-1)[list(choices)].tolist(), strict=True))
         top = logits.log_softmax(-1).topk(TOP_LOGPROBS)
         pairs = zip(top.indices.tolist(), top.values.tolist(), strict=True)
         return {self._tokenizer.decode([token]): logprob for token, logprob in reversed(list(pairs))}
@@ -127,11 +128,10 @@ def _dtype(spec: ModelSpec) -> str:
     return "bfloat16" if torch.cpu._is_avx512_bf16_supported() else "float32"
 
 
-def _merge_adapter(model: Any, folder: str) -> Any:
+def merge_adapter(model: Any, spec: ModelSpec) -> Any:
     import peft
 
-    tuned = peft.PeftModel.from_pretrained(model, folder)
-    stored = set(peft.load_peft_weights(folder, device="cpu"))
-    if unused := stored - set(peft.get_peft_model_state_dict(tuned, save_embedding_layers=True)):
-        raise UserError(f"the adapter in {Path(folder)} does not fit this model, which has no {min(unused)}")
-    return tuned.merge_and_unload()
+    from epiqal.engines.adapters import checked_adapter
+
+    with checked_adapter(spec) as (folder, _):
+        return peft.PeftModel.from_pretrained(model, folder).merge_and_unload()

@@ -1,6 +1,7 @@
 """vLLM, in this process."""
 
 import os
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +17,7 @@ _ENVIRONMENT = {
 }
 # A replica never spans machines, and vLLM otherwise finds its address with a socket toward a public one.
 _ONE_MACHINE = {"VLLM_HOST_IP": "127.0.0.1", "VLLM_LOOPBACK_IP": "127.0.0.1"}
+_LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)  # the limits that vLLM takes
 
 
 @dataclass
@@ -32,15 +34,19 @@ class VllmEngine:
         for name, value in _ONE_MACHINE.items():
             os.environ.setdefault(name, value)
         self._vllm = import_extra("vllm", "vllm")
-        llm = self._vllm.LLM(**engine_arguments(spec))
-        self._engine = llm.llm_engine
-        self._encoder = ChatEncoder(llm.get_tokenizer(), spec)
-        self._context_tokens: int = self._engine.model_config.max_model_len
-        self._adapter = None
+        self._held = ExitStack()
+        self._adapter, rank = None, 0
         if spec.adapter:
             from vllm.lora.request import LoRARequest
 
-            self._adapter = LoRARequest("adapter", 1, spec.adapter)
+            from epiqal.engines.adapters import checked_adapter
+
+            folder, rank = self._held.enter_context(checked_adapter(spec))
+            self._adapter = LoRARequest("adapter", 1, folder)
+        llm = self._vllm.LLM(**engine_arguments(spec, rank))
+        self._engine = llm.llm_engine
+        self._encoder = ChatEncoder(llm.get_tokenizer(), spec)
+        self._context_tokens: int = self._engine.model_config.max_model_len
         self._running: dict[int, _Running] = {}
         self._finished: list[tuple[int, Reply]] = []
 
@@ -71,12 +77,15 @@ class VllmEngine:
             constraint = {"structured_outputs": StructuredOutputsParams(choice=list(request.choices))}
         elif request.schema or request.pattern:
             constraint = {"structured_outputs": StructuredOutputsParams(json=request.schema, regex=request.pattern)}
+        if request.logprobs:
+            constraint |= (
+                {"logprob_token_ids": list(running.choices)} if running.choices else {"logprobs": TOP_LOGPROBS}
+            )
         return self._vllm.SamplingParams(
             max_tokens=1 if running.choices else request.max_tokens,
             temperature=request.temperature,
             top_p=request.top_p,
             seed=request.seed + sample,
-            logprobs=TOP_LOGPROBS if request.logprobs else None,
             output_kind=RequestOutputKind.FINAL_ONLY,
             **constraint,
         )
@@ -96,9 +105,10 @@ class VllmEngine:
 
     def close(self) -> None:
         self._engine.engine_core.shutdown()
+        self._held.close()
 
 
-def engine_arguments(spec: ModelSpec) -> dict[str, Any]:
+def engine_arguments(spec: ModelSpec, lora_rank: int = 0) -> dict[str, Any]:
     arguments: dict[str, Any] = {
         "model": spec.model,
         "revision": spec.revision,
@@ -114,7 +124,7 @@ def engine_arguments(spec: ModelSpec) -> dict[str, Any]:
     if spec.gpu_count > 1:
         arguments["distributed_executor_backend"] = "mp"  # on the GPUs that Ray gave this actor
     if spec.adapter:
-        arguments |= {"enable_lora": True, "max_lora_rank": 64}
+        arguments |= {"enable_lora": True, "max_lora_rank": next((n for n in _LORA_RANKS if n >= lora_rank), lora_rank)}
     return arguments | spec.engine_args
 
 
@@ -127,9 +137,7 @@ def _reply(running: _Running) -> Reply:
         Sample(
             text=running.choices[completion.token_ids[0]] if running.choices else completion.text,
             finish="stop" if running.choices else completion.finish_reason,
-            logprobs={entry.decoded_token: entry.logprob for entry in reversed(completion.logprobs[0].values())}
-            if completion.logprobs
-            else None,
+            logprobs=_logprobs(completion.logprobs[0], running.choices) if completion.logprobs else None,
         )
         for completion in completions
     ]
@@ -142,3 +150,9 @@ def _reply(running: _Running) -> Reply:
         cached_tokens=prompt_tokens - computed,
         generated_tokens=sum(len(completion.token_ids) for completion in completions),
     )
+
+
+def _logprobs(entries: dict[int, Any], choices: dict[int, str] | None) -> dict[str, float]:
+    if choices:
+        return {choice: entries[token].logprob for token, choice in choices.items() if token in entries}
+    return {entry.decoded_token: entry.logprob for entry in reversed(entries.values())}

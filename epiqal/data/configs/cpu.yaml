@@ -6,6 +6,9 @@ models:
     model: HuggingFaceTB/SmolLM2-1.7B-Instruct
     engine: transformers
     reply_tokens: {reason: 64, chain_of_thought: 256}
+  smollm2-135m:
+    model: HuggingFaceTB/SmolLM2-135M-Instruct
+    engine: transformers
 generation:
   models: [smollm2-1.7b]
   style: guided
@@ -35,3 +38,10 @@ difficulty:
 evaluation:
   models: [smollm2-1.7b]
   chain_of_thought: without
+training:
+  model: smollm2-135m
+  gradient_checkpointing: false
+  document_tokens: 384
+  epochs: 2
+  batch_size: 4
+  learning_rate: 0.0005

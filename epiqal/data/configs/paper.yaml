@@ -62,3 +62,9 @@ evaluation:
     - Llama-3.3-70B-Instruct
     - Mistral-Large-Instruct-2411
     - GLM-4.5-Air
+# The paper trains nothing. These are the settings of `two-gpu`.
+training:
+  model: Qwen3-8B
+  workers: 2
+  document_tokens: 12288
+  learning_rate: 0.0001

@@ -13,6 +13,10 @@ models:
     model: microsoft/Phi-4-mini-instruct
     context_tokens: 32768
     articles_in_flight: 8
+  qwen3-4b:
+    model: Qwen/Qwen3-4B-Instruct-2507
+    context_tokens: 32768
+    articles_in_flight: 8
 generation:
   models: [qwen3-14b]
 checking:
@@ -21,3 +25,5 @@ difficulty:
   models: [qwen3-14b, granite-3.3-8b, phi-4-mini]
 evaluation:
   models: [qwen3-14b, granite-3.3-8b, phi-4-mini]
+training:
+  model: qwen3-4b

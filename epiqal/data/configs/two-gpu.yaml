@@ -31,3 +31,8 @@ difficulty:
   models: [glm-4.5-air, qwen3-8b, phi-4-mini, qwen3-30b-a3b]
 evaluation:
   models: [qwen3-30b-a3b, llama-3.3-70b, glm-4.5-air, qwen3-8b, phi-4-mini]
+training:
+  model: qwen3-8b
+  workers: 2
+  document_tokens: 12288
+  learning_rate: 0.0001
