@@ -63,7 +63,8 @@ def succeed(nodes, *arguments):
 
 
 def read_metrics(nodes):
-    families = text_string_to_metric_families(httpx.get(nodes.metrics).text)
+    token = {"Authorization": f"Bearer {nodes.variables['RAY_AUTH_TOKEN']}"}
+    families = text_string_to_metric_families(httpx.get(nodes.metrics, headers=token).raise_for_status().text)
     samples = [sample for family in families for sample in family.samples if sample.name.startswith("ray_epiqal")]
     return {(each.name, each.labels.get("model") or each.labels.get("stage")): each.value for each in samples}
 
@@ -96,7 +97,7 @@ def test_build_evaluate_and_train_as_jobs_whose_workers_never_see_the_drivers_di
 
     succeed(nodes, "build", articles, "--config", config, "--out", run.uri)
     usage = json.loads((run / "stats.json").read())["models"]["writer"]
-    bench.build(6, **changes)
+    bench.build([scripted.article(n).model_copy(update={"source_format": "jsonl"}) for n in range(6)], **changes)
     assert (run / "benchmark.jsonl").read() == (bench.run / "benchmark.jsonl").read_bytes()
     votes = sum(vote.keep is not None for draft in bench.drafts for each in draft.options for vote in each.votes)
     done = {"articles": 6, "items": len(bench.drafts), "votes": votes}

@@ -6,10 +6,8 @@ from pathlib import Path
 
 import httpx
 import pytest
-import schemathesis
 import yaml
 from fastapi.testclient import TestClient
-from hypothesis import settings
 
 from epiqal.engines.transformers_engine import TransformersEngine
 from epiqal.errors import UserError
@@ -155,17 +153,6 @@ def test_an_open_address_needs_a_token_or_the_flag(epiqal, served, monkeypatch):
     done = epiqal("serve", served.adapter, "--host", "0.0.0.0")
     assert done.code == 2 and "--no-token" in done.err
     assert "holds no epiqal.json" in epiqal("serve", Path(served.adapter).parent).err
-
-
-@pytest.fixture(scope="module")
-def described(api):
-    return schemathesis.openapi.from_asgi("/openapi.json", api)
-
-
-@schemathesis.pytest.from_fixture("described").parametrize()
-@settings(max_examples=25)
-def test_schemathesis_finds_no_server_error(case):
-    case.call_and_validate(checks=[schemathesis.checks.not_a_server_error])
 
 
 def test_the_shipped_configs_follow_rays_and_serves_schemas():

@@ -1,6 +1,8 @@
 """The real server, started from a folder that holds the user's own serve.py."""
 
 import os
+import subprocess
+import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -72,6 +74,14 @@ def test_bad_and_abandoned_requests_harm_no_others_and_no_document_is_logged(ser
     assert httpx.post(f"{server.url}/v1/score", json=case()).status_code == 401
     logs = "".join(file.read_text(errors="replace") for file in ray_folder.glob("ray/session_2*/logs/**/*.*"))
     assert "epiqal-evaluator" in logs and case(0)["document"][:30] not in logs and TOKEN not in logs
+
+
+def test_schemathesis_finds_no_server_error(server, tmp_path):
+    command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json", "--seed", "1"]
+    command += ["--checks", "not_a_server_error,status_code_conformance,response_schema_conformance"]
+    command += ["--max-examples", "20", "--header", f"Authorization: Bearer {TOKEN}"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert done.returncode == 0 and "Tested: 4" in done.stdout, done.stdout
 
 
 def test_a_replica_killed_under_load_costs_no_reply(server, score, offline):

@@ -1,6 +1,7 @@
 """The loss and the loop in this process, with no Ray: on the CPU, and on a GPU where there is one."""
 
 import importlib.util
+import re
 import shutil
 
 import pytest
@@ -157,3 +158,16 @@ def test_an_adapter_for_a_wider_model_is_refused(tiny_base, tmp_path):
     adapter = tiny.make_evaluator(tmp_path / "adapter", tiny.make_model(tmp_path / "wider", hidden_size=128))
     with pytest.raises(UserError, match="has the shape"):
         load(pin("tuned", spec_of(tiny_base, adapter=str(adapter))))
+
+
+def test_the_engine_generates_on_this_device_what_plain_generation_does(tiny_base):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tiny_base)
+    model = transformers.AutoModelForCausalLM.from_pretrained(tiny_base).to(DEVICE)
+    prompts = [f"{tiny.item(1)['document']} {ending}" for ending in ("Why?", "Which of them, and when?")]
+    requests = [*(Request(prompt, 12) for prompt in prompts), Request(prompts[0], 20, pattern="Answer: [AB](, C)?\n")]
+    *free, constrained = generate(load(pin("base", spec_of(tiny_base))), requests)
+    for prompt, reply in zip(prompts, free, strict=True):
+        turn = tokenizer.apply_chat_template([{"role": "user", "content": prompt}], add_generation_prompt=True)
+        written = model.generate(torch.tensor([turn["input_ids"]], device=DEVICE), max_new_tokens=12, do_sample=False)
+        assert reply.samples[0].text == tokenizer.decode(written[0, len(turn["input_ids"]) :], skip_special_tokens=True)
+    assert re.fullmatch("Answer: [AB](, C)?\n", constrained.samples[0].text) and constrained.cached_tokens
