@@ -49,7 +49,7 @@ def measure(name: str) -> None:
     ratio = seconds(strategy, apart) / seconds(strategy, shared)
     print(
         f"{name}, {torch.cuda.get_device_name()}, {len(document)} tokens: "
-        f"{torch.cuda.max_memory_reserved() / 1e9:.1f} GB at the peak; {ratio:.1f} times faster with the document shared"
+        f"{torch.cuda.max_memory_reserved() / 1e9:.1f} GB at the peak; {ratio:.1f} times faster when shared"
     )
 
 

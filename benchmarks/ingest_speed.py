@@ -1,6 +1,6 @@
 """Ingest speed per core, and the driver's memory, on copies of a folder's JATS articles.
 
-    python benchmarks/ingest_speed.py FOLDER [--sizes 1000 10000]
+    python -m benchmarks.ingest_speed FOLDER [--sizes 1000 10000]
 
 Speed is in CPU seconds of the driver and of every Ray process, so other load on the machine does not change it.
 """
@@ -9,14 +9,11 @@ import argparse
 import itertools
 import re
 import tempfile
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
+from benchmarks.usage import cpu_seconds, memory_samples
 from epiqal.corpus import read_file
 from epiqal.errors import UserError
 from epiqal.storage import Location
@@ -40,30 +37,6 @@ def write_copies(originals: list[bytes], count: int, folder: Path) -> None:
     folder.mkdir()
     for number, content in zip(range(count), itertools.cycle(originals)):
         (folder / f"{number}.xml").write_bytes(_DOI.sub(rb"\1-%d" % number, content, count=1))
-
-
-def cpu_seconds() -> float:
-    driver, total = psutil.Process(), 0.0
-    for process in (driver, *driver.children(recursive=True)):
-        with suppress(psutil.NoSuchProcess):
-            total += sum(process.cpu_times()[:4])  # its own, and that of its children that have ended
-    return total
-
-
-@contextmanager
-def memory_samples() -> Iterator[list[int]]:
-    driver, finished = psutil.Process(), threading.Event()
-    samples = [driver.memory_info().rss]
-
-    def sample() -> None:
-        while not finished.wait(0.02):
-            samples.append(driver.memory_info().rss)
-
-    threading.Thread(target=sample).start()
-    try:
-        yield samples
-    finally:
-        finished.set()
 
 
 def main() -> None:

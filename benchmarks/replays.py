@@ -1,6 +1,6 @@
 """Replay the data that the EpiQAL authors released through this project's rules. No model runs.
 
-    python benchmarks/replays.py RELEASED GRAPH...
+    python -m benchmarks.replays RELEASED GRAPH...
 
 RELEASED holds votes/, difficulty/, items/ and ratings.jsonl; each GRAPH is a file for `knowledge.graphs`.
 """

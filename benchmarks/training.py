@@ -1,6 +1,6 @@
 """Train a model on the EpiQAL authors' released items, and set what the items' cues alone would score beside it.
 
-Usage: python benchmarks/training.py {evaluator,public-model} RELEASED_FOLDER OUT [KEY=VALUE]...
+Usage: python -m benchmarks.training {evaluator,public-model} RELEASED_FOLDER OUT [KEY=VALUE]...
 """
 
 import json

@@ -1,6 +1,6 @@
 """Render prompts: a fixed preamble, the document, and only then what differs between calls."""
 
-from functools import cache
+from functools import cache, cached_property
 from importlib import resources
 from typing import Any, Self
 
@@ -60,8 +60,12 @@ class Prompts:
         except TemplateError as error:
             raise UserError(f"the prompt {name}{_SUFFIX} cannot be rendered: {error}") from None
 
+    @cached_property
+    def _preamble(self) -> str:
+        return self.instruction("preamble")
+
     def render(self, name: str, document: str, /, **values: Any) -> str:
-        return f"{self.instruction('preamble')}\n\n{document}\n\n---\n\n{self.instruction(name, **values)}"
+        return f"{self._preamble}\n\n{document}\n\n---\n\n{self.instruction(name, **values)}"
 
 
 def _override_fault(source: str, shipped: str | None) -> str | None:

@@ -1,7 +1,5 @@
 """Replies on disk: a folder per model and article, and a file per finished wave of requests."""
 
-from dataclasses import asdict
-
 from pydantic import BaseModel, ValidationError
 
 from epiqal.engines.base import Reply, Request
@@ -22,12 +20,6 @@ class _Wave(BaseModel):
     entries: list[_Entry]
 
 
-def request_key(request: Request) -> str:
-    """All but the reply budget, so that raising the budget redoes only the replies that it had cut off."""
-    # The schema goes in as text: the order of its fields is the order in which the model writes them.
-    return digest(asdict(request) | {"max_tokens": None, "schema": repr(request.schema)}, length=32)
-
-
 class ReplyCache:
     """One model's replies about one article."""
 
@@ -46,7 +38,7 @@ class ReplyCache:
             self._entries.setdefault(entry.key, []).append(entry)
 
     def get(self, request: Request) -> Reply | None:
-        return next((e.reply for e in self._entries.get(request_key(request), []) if self._stands(e, request)), None)
+        return next((e.reply for e in self._entries.get(request.key, []) if self._stands(e, request)), None)
 
     def _stands(self, entry: _Entry, request: Request) -> bool:
         """Whether the model would give this reply under today's budget too."""
@@ -61,7 +53,7 @@ class ReplyCache:
         """Failed calls are not stored. Nor is a server's `too_long`, since its context can change unseen."""
         entries = [
             _Entry(
-                key=request_key(request),
+                key=request.key,
                 max_tokens=request.max_tokens,
                 context_tokens=self._spec.context_tokens,
                 reply=reply,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Self
+from functools import cache, cached_property
 
 from epiqal.records import Band, Option, Vote
 from epiqal.settings import Checking, exact
@@ -15,19 +15,23 @@ class VoteRule:
     reject_below: Fraction
     accept_above: Fraction
 
-    @classmethod
-    def of(cls, checking: Checking) -> Self:
-        return cls(len(checking.models) * checking.votes, exact(checking.reject_below), exact(checking.accept_above))
+    @staticmethod
+    def of(checking: Checking) -> "VoteRule":
+        return _rule(len(checking.models) * checking.votes, checking.reject_below, checking.accept_above)
 
-    def _band_of(self, keeps: int) -> Band:
-        ratio = Fraction(keeps, self.planned)
-        return "rejected" if ratio < self.reject_below else "accepted" if ratio > self.accept_above else "waiting"
+    @cached_property
+    def _bands(self) -> list[Band]:
+        """By the number of votes to keep."""
+        ratios = (Fraction(keeps, self.planned) for keeps in range(self.planned + 1))
+        return [
+            "rejected" if ratio < self.reject_below else "accepted" if ratio > self.accept_above else "waiting"
+            for ratio in ratios
+        ]
 
     def band(self, votes: Sequence[Vote]) -> Band:
         """`incomplete` while the votes not yet cast could still change it. Stopping at any other band is exact."""
-        keeps = sum(vote.keep is True for vote in votes)
-        drops = sum(vote.keep is False for vote in votes)
-        lowest, highest = self._band_of(keeps), self._band_of(self.planned - drops)
+        cast = [vote.keep for vote in votes]
+        lowest, highest = self._bands[cast.count(True)], self._bands[self.planned - cast.count(False)]
         return lowest if lowest == highest else "incomplete"
 
     def option_band(self, option: Option) -> Band:
@@ -39,3 +43,8 @@ class VoteRule:
         """Whether the blind judgements that were made would have accepted it by themselves."""
         blind = [vote.blind for vote in votes if vote.blind is not None]
         return Fraction(sum(blind), len(blind)) > self.accept_above if blind else None
+
+
+@cache
+def _rule(planned: int, reject_below: float, accept_above: float) -> VoteRule:
+    return VoteRule(planned, exact(reject_below), exact(accept_above))

@@ -5,6 +5,7 @@ reads like plain code, knows nothing of engines or caches, and many articles can
 """
 
 import itertools
+import math
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,9 +17,11 @@ from pydantic import BaseModel
 from epiqal.engines.base import Engine, Reply, Request
 from epiqal.engines.loading import Model, load
 from epiqal.errors import EpiqalError
-from epiqal.reply_cache import ReplyCache, request_key
+from epiqal.reply_cache import ReplyCache
 from epiqal.storage import Location
 
+_BYTES_PER_TOKEN = 3.5  # low, for articles full of figures
+_TOKENS_BESIDE_AN_ARTICLE = 2000  # the instructions and replies of a wave
 Result = TypeVar("Result")
 Stage = Generator[list[Request], list[Reply], Result]
 
@@ -83,6 +86,7 @@ class _Flight:
     unsaved: list[tuple[Request, Reply]] = field(default_factory=list)
     awaited: int = 0
     prefilled: bool = False
+    tokens: float = 0  # of KV cache, at a guess
 
 
 class Runner:
@@ -102,12 +106,16 @@ class Runner:
         """Run each article's stage to its end. `stages` pairs an article's id with its stage."""
         results: dict[int, Result] = {}
         waiting = list(enumerate(stages))[::-1]
+        next_up: _Flight | None = None
         try:
             while len(results) < len(stages):
-                in_flight = len(stages) - len(results) - len(waiting)
-                if waiting and in_flight < self.model.spec.article_window:
+                if waiting and next_up is None:
                     place, (article_id, stage) = waiting.pop()
-                    self._advance(_Flight(place, stage, ReplyCache(self._replies, self.model, article_id)), results)
+                    next_up = _Flight(place, stage, ReplyCache(self._replies, self.model, article_id))
+                    next_up = next_up if self._advance(next_up, results) else None
+                elif next_up and self._has_room(next_up):
+                    self._send(next_up)
+                    next_up = None
                 else:
                     self._collect(results)
         finally:
@@ -121,23 +129,32 @@ class Runner:
         if engine is not None:
             engine.close()
 
-    def _advance(self, flight: _Flight, results: dict[int, Any], *, started: bool = False) -> None:
-        """Step the stage until it ends or needs the model."""
+    def _has_room(self, flight: _Flight) -> bool:
+        """As many articles as the KV cache holds. With one more, each would push out another's prefix."""
+        flying = {other.place: other.tokens for other, _ in self._sent.values()}
+        room = getattr(self.engine(), "cache_tokens", math.inf) - sum(flying.values())
+        return not flying or (len(flying) < self.model.spec.article_window and flight.tokens <= room)
+
+    def _advance(self, flight: _Flight, results: dict[int, Any], *, started: bool = False) -> bool:
+        """Step the stage until it ends, or needs the model: then the answer is true."""
         while not flight.unsent:
-            replies = [flight.replies[request_key(request)] for request in flight.wave]
+            replies = [flight.replies[request.key] for request in flight.wave]
             try:
                 flight.wave = flight.stage.send(replies) if started else next(flight.stage)
             except StopIteration as stop:
                 results[flight.place] = stop.value
-                return
+                return False
             started = True
             flight.replies = {}
-            for key, request in {request_key(request): request for request in flight.wave}.items():
+            for key, request in {request.key: request for request in flight.wave}.items():
                 if (reply := flight.cache.get(request)) is None:
                     flight.unsent.append(request)
                 else:
                     flight.replies[key] = reply
-        self._send(flight)
+        flight.unsent.sort(key=lambda request: -len(request.prompt))
+        size = len(flight.unsent[0].prompt.encode(errors="replace")) / _BYTES_PER_TOKEN + _TOKENS_BESIDE_AN_ARTICLE
+        flight.tokens = max(flight.tokens, size)
+        return True
 
     def _send(self, flight: _Flight) -> None:
         """An article's longest request goes alone at first, so that the rest find its prefix already computed.
@@ -145,7 +162,6 @@ class Runner:
         The transformers engine reads a batch's prompts in turn, and needs no such help.
         """
         engine = self.engine()
-        flight.unsent.sort(key=lambda request: -len(request.prompt))
         count = len(flight.unsent) if flight.prefilled or self.model.spec.engine == "transformers" else 1
         going, flight.unsent = flight.unsent[:count], flight.unsent[count:]
         for request in going:
@@ -164,7 +180,7 @@ class Runner:
         for ticket, reply in finished:
             flight, request = self._sent.pop(ticket)
             usage.count(reply)
-            flight.replies[request_key(request)] = reply
+            flight.replies[request.key] = reply
             flight.unsaved.append((request, reply))
             flight.awaited -= 1
             flight.prefilled |= reply.failure != "too_long"
@@ -172,11 +188,10 @@ class Runner:
                 ready.append(flight)
         self._report(usage)
         for flight in ready:
-            if flight.unsent:
-                self._send(flight)
-            else:
+            if not flight.unsent:
                 self._save(flight)
-                self._advance(flight, results, started=True)
+            if flight.unsent or self._advance(flight, results, started=True):
+                self._send(flight)
 
     @contextmanager
     def _naming_the_model(self) -> Iterator[None]:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -59,6 +60,8 @@ def connect(**local_resources: Any) -> Iterator[None]:
             ray.init(address, **settings)
         except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
             raise UserError(f"RAY_ADDRESS={address}: cannot join this cluster: {error}") from None
+    # `ray job stop` and schedulers send SIGTERM, which Ray would answer with a stack dump.
+    on_term = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         _silence_ray()
         yield
@@ -66,6 +69,7 @@ def connect(**local_resources: Any) -> Iterator[None]:
         progress.print("Stopped. Finished work is kept: run the same command to go on from here.")
         raise
     finally:
+        signal.signal(signal.SIGTERM, on_term or signal.SIG_DFL)
         ray.shutdown()
 
 

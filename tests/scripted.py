@@ -50,6 +50,10 @@ def article(number, *, sentences=30):
     return Article(id=f"study-{number:04}", text=f"{masked}\n\n{discussion}", masked_text=masked)
 
 
+def as_ingested(count):
+    return [article(number).model_copy(update={"source_format": "jsonl"}) for number in range(count)]
+
+
 def write_articles(file, numbers):
     file.write_text("".join(article(number).model_dump_json() + "\n" for number in numbers))
     return file

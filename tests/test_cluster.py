@@ -16,6 +16,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from epiqal.config import DATA, load_config
 from epiqal.storage import Location
 from tests import scripted, tiny
+from tests.gate import LARGEST_WAVE, gated_model
 from tests.loopback_cluster import loopback_cluster
 from tests.servers import free_port
 from tests.serving.test_api import case
@@ -97,7 +98,7 @@ def test_build_evaluate_and_train_as_jobs_whose_workers_never_see_the_drivers_di
 
     succeed(nodes, "build", articles, "--config", config, "--out", run.uri)
     usage = json.loads((run / "stats.json").read())["models"]["writer"]
-    bench.build([scripted.article(n).model_copy(update={"source_format": "jsonl"}) for n in range(6)], **changes)
+    bench.build(scripted.as_ingested(6), **changes)
     assert (run / "benchmark.jsonl").read() == (bench.run / "benchmark.jsonl").read_bytes()
     votes = sum(vote.keep is not None for draft in bench.drafts for each in draft.options for vote in each.votes)
     done = {"articles": 6, "items": len(bench.drafts), "votes": votes}
@@ -142,6 +143,24 @@ def test_the_serve_config_file_deploys_an_adapter_from_the_bucket(nodes, s3, tin
     assert len(httpx.post(f"http://127.0.0.1:{port}/v1/score", json=case(), timeout=60).json()["probabilities"]) == 3
     wait_for_metrics(nodes, {("ray_epiqal_score_seconds_count", None): 1})
     serve("shutdown", "--yes")
+
+
+def test_a_build_outlives_the_node_that_its_model_ran_on(nodes, s3, articles, bench):
+    """The model asks for more CPUs than the first worker has, so it runs on the node that is added."""
+    with gated_model(bench) as gate:
+        expected = gate.unbroken(6)
+        nodes.tell(add={"num_cpus": 3})
+        gate.close_after(40)
+        config = bench.config_file(**gate.changes(cpus=3))
+        job = nodes.job("build", articles, "--config", config, "--out", s3("survivor"), wait=False)
+        gate.wait_until_stalled(job)
+        nodes.tell(remove=-1)
+        gate.open()
+        nodes.tell(add={"num_cpus": 3})
+        said = job.communicate()[0]
+        nodes.tell(remove=-1)
+    assert job.returncode == 0 and "a worker died" in said, said
+    assert Location.of(s3("survivor/benchmark.jsonl")).read() == expected and gate.repeated() <= LARGEST_WAVE
 
 
 @pytest.mark.slow

@@ -62,17 +62,6 @@ def test_a_gpu_that_is_not_there_is_refused_with_the_other_faults(bench, build):
     assert "models.first needs 2 GPUs" in outcome.err and "NO_SUCH_KEY is not set" in outcome.err
 
 
-def test_a_worker_that_dies_is_replaced_with_no_row_lost_or_doubled(bench, build, tmp_path):
-    dying = bench.model(
-        "writer", engine="tests.scripted:DyingEngine", engine_args={"tombstone": str(tmp_path / "died")}
-    )
-    assert build(4, models={"writer": dying}, articles_per_shard=1, **ALONE).code == 0
-    ids = [item.id for item in bench.items]
-    assert len(bench.asked("load")) == stats(bench.run)["models"]["writer"]["loads"] == 2
-    bench.build(4, **ALONE)
-    assert ids == [item.id for item in bench.items]
-
-
 @pytest.mark.slow
 def test_a_worker_that_keeps_dying_is_reported(bench, build):
     outcome = build(1, models={"writer": bench.model("writer", engine="tests.scripted:DyingEngine")}, **ALONE)

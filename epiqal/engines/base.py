@@ -1,10 +1,14 @@
 """What every engine takes and gives."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, Protocol
 
 from pydantic import BaseModel
+
+from epiqal.hashing import digest
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,13 @@ class Request:
     choices: tuple[str, ...] | None = None
     pattern: str | None = None
     logprobs: bool = False
+
+    @cached_property
+    def key(self) -> str:
+        """Covers all but the reply budget, so that raising the budget redoes only the replies that it had cut off."""
+        prompt = hashlib.sha256(self.prompt.encode(errors="surrogatepass")).hexdigest()
+        # The schema goes in as text: the order of its fields is the order in which the model writes them.
+        return digest(vars(self) | {"prompt": prompt, "max_tokens": None, "schema": repr(self.schema)}, length=32)
 
 
 class Sample(BaseModel):
@@ -54,7 +65,10 @@ TOP_LOGPROBS = 20
 
 
 class Engine(Protocol):
-    """Requests are queued and collected as they finish, so that one slow reply never leaves a GPU idle."""
+    """Requests are queued and collected as they finish, so that one slow reply never leaves a GPU idle.
+
+    An engine that works on many articles at once gives the size of its KV cache as `cache_tokens`.
+    """
 
     def submit(self, ticket: int, request: Request) -> None: ...
 

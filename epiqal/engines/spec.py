@@ -104,8 +104,8 @@ class ModelSpec(Settings):
 
     @property
     def article_window(self) -> int:
-        """How many articles to work on at once. The transformers engine keeps one article's KV cache."""
-        return self.articles_in_flight or (1 if self.engine == "transformers" else 16)
+        """The most articles to work on at once. The transformers engine keeps one article's KV cache."""
+        return self.articles_in_flight or {"transformers": 1, "vllm": 64}.get(self.engine, 16)
 
     @property
     def template_args(self) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """vLLM, in this process."""
 
+import math
 import os
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -47,6 +48,8 @@ class VllmEngine:
         self._engine = llm.llm_engine
         self._encoder = ChatEncoder(llm.get_tokenizer(), spec)
         self._context_tokens: int = self._engine.model_config.max_model_len
+        cache = self._engine.vllm_config.cache_config
+        self.cache_tokens: float = (cache.num_gpu_blocks or math.inf) * cache.block_size
         self._running: dict[int, _Running] = {}
         self._finished: list[tuple[int, Reply]] = []
 

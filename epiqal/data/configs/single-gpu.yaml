@@ -3,20 +3,16 @@ models:
   qwen3-14b:
     model: Qwen/Qwen3-14B-AWQ
     context_tokens: 32768
-    articles_in_flight: 5
   granite-3.3-8b:
     model: ibm-granite/granite-3.3-8b-instruct
     quantization: fp8
     context_tokens: 32768
-    articles_in_flight: 6
   phi-4-mini:
     model: microsoft/Phi-4-mini-instruct
     context_tokens: 32768
-    articles_in_flight: 8
   qwen3-4b:
     model: Qwen/Qwen3-4B-Instruct-2507
     context_tokens: 32768
-    articles_in_flight: 8
 generation:
   models: [qwen3-14b]
 checking:

@@ -4,7 +4,6 @@ models:
     model: Qwen/Qwen3-30B-A3B-Instruct-2507
     gpus: 2
     context_tokens: 32768
-    articles_in_flight: 48
   llama-3.3-70b:
     model: RedHatAI/Llama-3.3-70B-Instruct-FP8-dynamic
     gpus: 2
@@ -13,15 +12,12 @@ models:
     model: zai-org/GLM-4.5-Air-FP8
     gpus: 2
     context_tokens: 32768
-    articles_in_flight: 12
   qwen3-8b:
     model: Qwen/Qwen3-8B
     context_tokens: 32768
-    articles_in_flight: 32
   phi-4-mini:
     model: microsoft/Phi-4-mini-instruct
     context_tokens: 32768
-    articles_in_flight: 32
 articles_per_shard: 256
 generation:
   models: [qwen3-30b-a3b]
