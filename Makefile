@@ -1,10 +1,13 @@
 PYTHON ?= python3
 # Any of vllm, deepspeed and gliner: make install EXTRAS="vllm gliner"
 EXTRAS ?=
+# For `make bench`: the real articles and released results, and a Python in which vLLM runs.
+DATA ?= $(EPIQAL_TEST_DATA)
+VLLM_PYTHON ?=
 UV := .tools/bin/uv
 BIN := .venv/bin
 
-.PHONY: install demo test test-fast test-slow models lint
+.PHONY: install demo test test-fast test-slow models lint bench
 
 # Compiling here spares every Ray worker seconds of imports. --inexact keeps extras that were installed earlier.
 install: $(UV)
@@ -36,3 +39,15 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: models
+	@test -d "$(DATA)" || { echo "Set DATA to the folder of real articles and released results." >&2; exit 2; }
+	$(BIN)/python -m benchmarks.work $(DATA)
+	$(BIN)/python -m benchmarks.against_lm_eval $(DATA) hf
+	$(BIN)/python -m benchmarks.scale
+ifeq ($(VLLM_PYTHON),)
+	@echo "Set VLLM_PYTHON for the two comparisons on real vLLM." >&2
+else
+	$(VLLM_PYTHON) -m benchmarks.wall_time $(DATA)
+	$(VLLM_PYTHON) -m benchmarks.against_lm_eval $(DATA) vllm
+endif

@@ -14,17 +14,21 @@ auth:
 head_node_type: head
 available_node_types:
   head:
-    resources: {CPU: 8}
+    resources: {}
     node_config:
       InstanceType: m6i.2xlarge
+      # Yours to fill in: your region's Deep Learning Base GPU AMI, Ubuntu 22.04 or later, with a driver for CUDA 13.
+      # Ray's default image is too old for the locked packages.
+      ImageId: &image ami-00000000000000000
       BlockDeviceMappings: [{DeviceName: /dev/sda1, Ebs: {VolumeSize: 200}}]
   gpu:
     # One 24 GB card, for `single-gpu`. For `two-gpu` and `paper`, take a type with 80 GB cards, such as p5.48xlarge.
-    resources: {CPU: 16, GPU: 1}
+    resources: {}
     min_workers: 0
     max_workers: 4
     node_config:
       InstanceType: g6.4xlarge
+      ImageId: *image
       # The shared storage is S3. Ray makes this profile for the head; workers get none unless it is named.
       IamInstanceProfile: {Name: ray-autoscaler-v1}
       BlockDeviceMappings: [{DeviceName: /dev/sda1, Ebs: {VolumeSize: 500}}]

@@ -11,8 +11,8 @@ applications:
     import_path: serve.application:build
     args:
       adapter: s3://my-bucket/models/evaluator
-      # Remove this before you change the host, and give the nodes EPIQAL_SERVE_TOKEN.
-      no_token: true
+      # It needs EPIQAL_SERVE_TOKEN in the nodes' environment, or else `no_token: true`. Mind that where Serve is already
+      # running, the host above is ignored.
       base: {engine: vllm, gpus: 1}
       min_replicas: 1
       max_replicas: 4

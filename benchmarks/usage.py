@@ -16,13 +16,18 @@ def cpu_seconds() -> float:
 
 
 @contextmanager
-def memory_samples() -> Iterator[list[int]]:
+def memory_samples(*, with_children: bool = False) -> Iterator[list[int]]:
+    """Of this process; or the proportional memory of it and all that it started, which is slow to read."""
     driver, finished = psutil.Process(), threading.Event()
     samples = [driver.memory_info().rss]
 
     def sample() -> None:
-        while not finished.wait(0.02):
-            samples.append(driver.memory_info().rss)
+        while not finished.wait(3 if with_children else 0.02):
+            with suppress(psutil.Error):
+                if with_children:
+                    samples.append(sum(each.memory_full_info().pss for each in (driver, *driver.children(True))))
+                else:
+                    samples.append(driver.memory_info().rss)
 
     threading.Thread(target=sample).start()
     try:

@@ -93,7 +93,7 @@ class _Checker:
                 vote.failure, vote.reason = look.reason, look.detail
             else:
                 vote.keep = look.label == ("correct" if option.correct else "wrong")
-                vote.reason = one_line(look.reason)
+                vote.unclear, vote.reason = look.label == "unclear", one_line(look.reason)
 
     def _stem(self, stem: Stem) -> Stage[None]:
         if not self._can_matter(stem.votes):

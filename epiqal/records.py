@@ -30,6 +30,7 @@ class Vote(BaseModel):
     model: str
     blind: bool | None = None  # whether the blind judgement agreed with the label
     keep: bool | None = None  # None while outstanding, or when the early stop made it needless
+    unclear: bool = False  # a vote to drop that does not say that the other label is right
     reason: str = ""
     failure: str | None = None  # why the call gave no vote
 

@@ -1,7 +1,9 @@
 """What the cluster has or can grow to, and whether its nodes see the user's paths."""
 
+import os
 import uuid
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +14,8 @@ from epiqal.engines.spec import ModelSpec
 from epiqal.resources import Resources
 from epiqal.run_folder import refuse
 from epiqal.storage import Location
+from epiqal.textfiles import read_yaml
 
-_MOST_NODES = 256  # of a node type that has no limit
 _NETWORK_MOUNTS = ("nfs", "lustre", "gpfs", "beegfs", "ceph", "cifs", "smb", "glusterfs", "wekafs", "fuse.")
 _JOB_FOLDER = "/runtime_resources/working_dir_files/"
 
@@ -23,18 +25,22 @@ def live_nodes() -> dict[str, Resources]:
 
 
 def cluster_nodes() -> list[Resources]:
-    """The nodes that are up, and those that an autoscaler may add."""
-    nodes = list(live_nodes().values())
-    # Ray has no public call for this; Ray Data reads it in the same way.
-    config = ray._private.state.state.get_cluster_config()
-    unmatched = list(nodes)
-    for group in config.node_group_configs if config else ():
-        for _ in range(min(group.max_count, _MOST_NODES) if group.max_count >= 0 else _MOST_NODES):
-            if (node := _resources(group.resources)) in unmatched:
-                unmatched.remove(node)
-            elif node != Resources():
-                nodes.append(node)
-    return nodes
+    """The nodes that are up, and those that the autoscaler of Ray's launcher may add."""
+    launched = Path.home() / "ray_bootstrap_config.yaml"  # `ray up` leaves it on the head, where jobs run
+    is_launched = os.environ.get("RAY_ADDRESS", "local") not in ("", "local") and launched.is_file()
+    return with_room_to_grow(list(live_nodes().values()), read_yaml(Location.of(launched)) if is_launched else {})
+
+
+def with_room_to_grow(live: list[Resources], launcher: dict[str, Any]) -> list[Resources]:
+    most = launcher.get("max_workers", 0)
+    types = [
+        each for name, each in launcher.get("available_node_types", {}).items() if name != launcher["head_node_type"]
+    ]
+    workers = Counter(
+        _resources(each.get("resources", {})) for each in types for _ in range(each.get("max_workers", most))
+    )
+    absent = sorted((workers - Counter(live)).elements(), reverse=True)
+    return live + absent[: max(most + 1 - len(live), 0)]
 
 
 def _resources(amounts: Any) -> Resources:
@@ -43,6 +49,14 @@ def _resources(amounts: Any) -> Resources:
 
 def on_node(node_id: str, function_or_class: Any) -> Any:
     return ray.remote(num_cpus=0, label_selector={"ray.io/node-id": node_id})(function_or_class)
+
+
+def ask_a_worker(find_faults: Callable[[], list[str]]) -> list[str]:
+    """A head node need not have what the workers have. If none is up yet, loading the model will tell."""
+    if len(nodes := cluster_nodes()) == 1:
+        return find_faults()
+    workers = [node_id for node_id, node in live_nodes().items() if node == max(nodes)]
+    return list(ray.get(on_node(workers[0], find_faults).remote())) if workers else []
 
 
 def model_files(specs: Sequence[ModelSpec]) -> list[Location]:

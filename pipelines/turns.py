@@ -175,6 +175,8 @@ def _stream(
     for stop in turn:
         group = groups[stop.job.name]
         placed: dict[str, Any] = {"scheduling_strategy": PlacementGroupSchedulingStrategy(group)} if group else {}
+        if not group and stop.job.model and stop.job.model.spec.is_on_loopback:
+            placed["label_selector"] = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
         with warnings.catch_warnings():
             # Ray 2.61 has no named parameters yet for a placement group or for restarts.
             warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")

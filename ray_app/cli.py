@@ -1,5 +1,6 @@
 """The `epiqal` command."""
 
+import io
 import sys
 
 import typer
@@ -33,6 +34,8 @@ for command in (demo, fetch, ingest, build, review, evaluate, score, audit, repo
 
 def main() -> None:
     prefer_own_packages()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack an article's characters
     try:
         app()
     except EpiqalError as error:

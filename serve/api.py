@@ -22,7 +22,7 @@ _PROBLEMS: dict[int | str, dict[str, Any]] = {
         401: "The bearer token is missing or wrong.",
         413: f"The body is over {MAX_BODY_BYTES:,} bytes.",
         422: "The request is malformed, or past a limit.",
-        503: "The server is overloaded, or has no evaluator running. Retry-After says when to try again.",
+        503: "The server is overloaded, or the evaluator failed. With Retry-After, trying again may help.",
     }.items()
 }
 
@@ -76,7 +76,7 @@ def make_api(backend: Backend, settings: ServeSettings, model: str, token_hash: 
         """The probability that each option is correct."""
         (judged,) = await admission.judge([case])
         if isinstance(judged, Failure):
-            raise HTTPException(422, judged.detail) if judged.reason == "too_long" else _unavailable(judged.detail)
+            raise HTTPException(422 if judged.reason == "too_long" else 503, judged.detail)
         return Scored.of(case, judged, model)
 
     @api.post("/v1/score/batch", **scoring)

@@ -45,7 +45,7 @@ class Evaluator:
 
     async def check_health(self) -> None:
         if self._scorer.is_broken:
-            raise RuntimeError("the engine failed, and could not be loaded again")
+            raise RuntimeError("the engine failed, so this replica has to be replaced")
 
     def _count(self, usage: Usage) -> None:
         for name, counter in self._counters.items():

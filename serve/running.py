@@ -35,11 +35,14 @@ def serving(settings: ServeSettings, model: Model, host: str, port: int, nodes: 
     try:
         try:
             serve.shutdown()
-            serve.start(http_options={"host": host, "port": port}, logging_config={"enable_access_log": False})
+            serve.start("HeadOnly", {"host": host, "port": port}, logging_config={"enable_access_log": False})
             logging.getLogger("ray.serve").setLevel(logging.CRITICAL)
             serve.run(application, name=_APPLICATION)
         except (RuntimeError, RayServeException) as error:
             raise EpiqalError(f"the server did not start: {str(error).strip().splitlines()[-1]}") from None
         yield
     finally:
-        serve.shutdown()
+        if serve.status().applications.keys() - {_APPLICATION}:
+            serve.delete(_APPLICATION)
+        else:
+            serve.shutdown()

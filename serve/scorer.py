@@ -25,15 +25,19 @@ class Scorer:
         try:
             judged = dict(zip(order, self._runner.run(stages), strict=True))
         except EpiqalError as error:
-            self._reload()
-            if len(cases) > 1:
-                return [self.score([case])[0] for case in cases]
-            # The message itself might quote the document.
-            return [Failure("failed", f"the evaluator failed with {type(error.__cause__ or error).__name__}")]
-        return [judged[place] for place in range(len(cases))]
+            cause = type(error.__cause__ or error).__name__  # the message itself might quote the document
+        else:
+            return [judged[place] for place in range(len(cases))]
+        self._reload()
+        if len(cases) > 1:
+            return [self.score([case])[0] for case in cases]
+        return [Failure("failed", f"the evaluator failed with {cause}")]
 
     def _reload(self) -> None:
         """An engine that has failed may still hold requests of the lost batch."""
+        self.is_broken = self._runner.model.spec.engine == "vllm"  # only a new process is sure to have its memory
+        if self.is_broken:
+            raise EpiqalError("the engine failed")
         try:
             self._runner.close()
             self._runner.engine()

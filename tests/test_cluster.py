@@ -129,7 +129,7 @@ def test_the_serve_config_file_deploys_an_adapter_from_the_bucket(nodes, s3, tin
         file.copy_to(Location.of(s3("served")) / file.name)
     config = yaml.safe_load((Path(__file__).parent.parent / "serve.yaml").read_text())
     config["http_options"]["port"] = port = free_port()
-    config["applications"][0]["args"] |= {"adapter": s3("served"), "base": {"engine": "transformers"}}
+    config["applications"][0]["args"] |= {"adapter": s3("served"), "no_token": True, "base": {"engine": "transformers"}}
     (tmp_path / "serve.yaml").write_text(yaml.safe_dump(config))
 
     def serve(*arguments):

@@ -4,6 +4,7 @@ from epiqal.engines.spec import ModelSpec
 from epiqal.estimates import memory_fault
 from epiqal.jobs import Materials, build_jobs
 from epiqal.resources import Resources
+from pipelines.cluster import with_room_to_grow
 from pipelines.placement import plan_turns, unplaceable
 
 
@@ -36,3 +37,11 @@ def test_a_model_is_never_split_across_nodes():
 def test_weights_are_checked_against_gpu_memory():
     assert "245 GB of weights" in memory_fault("large", ModelSpec(model="m", gpus=2), 245, 85)
     assert memory_fault("large", ModelSpec(model="m", gpus=2), 65, 85) is None
+
+
+def test_an_autoscaling_cluster_counts_the_workers_that_it_may_add():
+    head, card = Resources(0, 8), Resources(1, 16)
+    types = {"head": {"resources": {"CPU": 8}}, "gpu": {"resources": {"CPU": 16, "GPU": 1}, "max_workers": 9}}
+    launcher = {"max_workers": 3, "head_node_type": "head", "available_node_types": types}
+    assert with_room_to_grow([head], launcher) == with_room_to_grow([head, card], launcher) == [head, card, card, card]
+    assert with_room_to_grow([head], {}) == [head]

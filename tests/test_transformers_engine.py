@@ -165,3 +165,19 @@ def test_an_adapter_changes_the_reply_and_one_that_does_not_fit_is_refused(tmp_p
     save_file({name.replace("layers", "blocks"): value for name, value in load_file(file).items()}, file)
     with pytest.raises(UserError, match="does not fit"):
         load(tmp_path, adapter=str(tmp_path / "lora"))
+
+
+def test_int8_keeps_a_layers_output_even_with_one_huge_input_channel():
+    import torch
+
+    from epiqal.engines.cpu_kernels import pack_linear_layers
+
+    torch.manual_seed(0)
+    model, states = torch.nn.Sequential(torch.nn.Sequential(torch.nn.Linear(384, 64))), torch.randn(2, 5, 384)
+    states[..., 7], model[0][0].weight.data[:, 7] = 100, 0
+    with torch.inference_mode():
+        expected = model(states)
+        pack_linear_layers(model, int8=True)
+        if type(model[0][0]) is torch.nn.Linear:
+            pytest.skip("this torch has no int8 kernels")
+        assert 0 < (model(states) - expected).norm() / expected.norm() < 0.1

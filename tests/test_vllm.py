@@ -9,15 +9,20 @@ import subprocess
 import sys
 import time
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 import httpx
 import psutil
 import pytest
 
 from epiqal.engines.base import Request, generate
+from epiqal.engines.loading import pin
 from epiqal.engines.openai_engine import OpenAIEngine
 from epiqal.engines.spec import ModelSpec
-from tests import scripted
+from epiqal.errors import UserError
+from epiqal.evaluator import judge
+from epiqal.waves import Runner
+from tests import scripted, tiny
 from tests.models import CHAT
 from tests.servers import free_port
 from tests.test_whole_process import EPIQAL, LOOPBACK, traced
@@ -105,6 +110,34 @@ def test_a_build_on_vllm_reads_the_article_once_and_connects_only_to_loopback(be
     document = len(AutoTokenizer.from_pretrained(CHAT).encode(article.text))
     assert used["requests"] >= 10 and used["prompt_tokens"] > 10 * document
     assert document <= used["prompt_tokens"] - used["cached_tokens"] < used["prompt_tokens"] / 4
+
+
+@needs_vllm
+@pytest.mark.slow
+def test_vllm_applies_an_adapter_as_transformers_does_and_refuses_one_that_it_would_ignore(tmp_path):
+    from safetensors.torch import load_file, save_file
+
+    base = tiny.make_model(tmp_path / "base", head_dim=64)
+    adapter, row = tiny.make_evaluator(tmp_path / "adapter", base), tiny.item(1, sentences=6)
+
+    def judged(**spec):
+        model = pin("tuned", ModelSpec(**spec | {"model": str(base)}))
+        model = replace(model, info=tiny.info(base))
+        with closing(Runner(model, None)) as runner:
+            (found,) = runner.run([("", judge(model, row["document"], row["question"], row["options"]))])
+            return found.probabilities, getattr(runner.engine(), "cache_tokens", None)
+
+    (untuned, _), (tuned, _) = (
+        judged(engine="transformers", dtype="float32", adapter=it) for it in (None, str(adapter))
+    )
+    on_vllm, cache_tokens = judged(**VLLM, adapter=str(adapter))
+    assert untuned != pytest.approx(on_vllm, abs=0.02) and on_vllm == pytest.approx(tuned, abs=0.005)
+    assert cache_tokens == 2**29 // (2 * 2 * 2 * 64 * 4)  # keys and values, layers, heads, width, bytes
+
+    file = adapter / "adapter_model.safetensors"
+    save_file({name.replace("layers", "blocks"): each.clone() for name, each in load_file(file).items()}, file)
+    with pytest.raises(UserError, match="does not fit"):
+        judged(**VLLM, adapter=str(adapter))
 
 
 @contextmanager

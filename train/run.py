@@ -3,8 +3,6 @@
 import importlib.util
 from collections.abc import Sequence
 
-import ray
-
 from epiqal.adapter_info import INFO_FILE, AdapterInfo, Task
 from epiqal.engines.loading import Model, installation_fault, pin
 from epiqal.errors import UserError, missing_extra
@@ -30,11 +28,18 @@ _OUR_NAMES = {*_ADAPTER_FILES, INFO_FILE, "README.md", "merged"}
 
 
 def train(
-    task: Task, data: Location, config: Config, out: Location, nodes: Sequence[Resources], watch: Watcher
+    task: Task,
+    data: Location,
+    config: Config,
+    out: Location,
+    nodes: Sequence[Resources],
+    watch: Watcher,
+    faults: Sequence[str] = (),
 ) -> Trained:
+    """`faults` are those that the caller has found in the cluster, to be reported with any others."""
     folder = RunFolder(out / "training", "training")
     _refuse_foreign(out, folder)
-    base = _base_model(config, folder, nodes)
+    base = _base_model(config, folder, nodes, faults)
     settings, spec = config.training, base.spec
     sources = Prompts.load(config.prompts).sources
     info = AdapterInfo(
@@ -59,8 +64,9 @@ def train(
         recipe = Recipe(spec, settings, config.seed, feeds["train"].examples)
         name = digest(corpus.digest, base.identity, info.model_dump(), _what_shapes_weights(recipe))
         datasets = {str(split): fed.dataset for split, fed in feeds.items()}
-        cpus = _worker_demand(config, nodes).cpus
-        checkpoint = run_workers(recipe, datasets, int(cpus), folder.root / "checkpoints", name, watch)
+        each = _worker_demand(config, nodes)
+        watch(Progress(f"starting {settings.workers} worker{'s' * (settings.workers > 1)}, once each can have {each}"))
+        checkpoint = run_workers(recipe, datasets, int(each.cpus), folder.root / "checkpoints", name, watch)
 
         tuned = pin(base.name, spec.model_copy(update={"adapter": (checkpoint / BEST).uri}), spec.revision)
         demand = Resources.of_model(spec, nodes)
@@ -116,7 +122,7 @@ def _worker_demand(config: Config, nodes: Sequence[Resources]) -> Resources:
     return Resources(0, spec.cpus or next((n for n in sizes if fit([Resources(0, n)] * workers, nodes)), 1))
 
 
-def _base_model(config: Config, folder: RunFolder, nodes: Sequence[Resources]) -> Model:
+def _base_model(config: Config, folder: RunFolder, nodes: Sequence[Resources], found: Sequence[str]) -> Model:
     """Pinned, once all that would stop the training has been looked for."""
     name, workers = config.training.model, config.training.workers
     if name is None:
@@ -128,16 +134,17 @@ def _base_model(config: Config, folder: RunFolder, nodes: Sequence[Resources]) -
     if not fit([demand] * workers, nodes) or not fit([Resources.of_model(spec, nodes)], nodes):
         held = Resources(sum(node.gpus for node in nodes), sum(node.cpus for node in nodes))
         faults.append(f"training.workers is {workers}, each needing {demand}, but the cluster has {held}")
-    elif len(nodes) == 1 or len(ray.nodes()) == len(nodes):
-        faults += in_own_process(_lacking, config, **vars(demand)) if len(nodes) > 1 else _lacking(config)
-    refuse(faults)
+    refuse([*faults, *found])
     return models[name]
 
 
-def _lacking(config: Config) -> list[str]:
+def lacking(config: Config) -> list[str]:
+    """What this machine would need installed, to be a worker."""
     lacks_deepspeed = config.training.strategy != "ddp" and importlib.util.find_spec("deepspeed") is None
-    spec = config.models[config.training.model or ""]
-    return [fault for fault in (installation_fault(spec), lacks_deepspeed and missing_extra("deepspeed")) if fault]
+    spec = config.models.get(config.training.model or "")
+    return [
+        fault for fault in (spec and installation_fault(spec), lacks_deepspeed and missing_extra("deepspeed")) if fault
+    ]
 
 
 def _what_shapes_weights(recipe: Recipe) -> object:

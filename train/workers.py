@@ -1,6 +1,7 @@
 """Run the loop on Ray Train's workers."""
 
 import functools
+import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -13,7 +14,7 @@ from ray.train.torch import TorchTrainer
 from ray.util.queue import Empty, Queue
 
 from epiqal.errors import EpiqalError
-from epiqal.progress import Progress, Watcher
+from epiqal.progress import Watcher
 from epiqal.storage import Location
 from epiqal.training.card import Validation
 from epiqal.training.encoding import Example
@@ -45,13 +46,18 @@ def run_workers(
                 checkpoint_config=ray.train.CheckpointConfig(num_to_keep=1),
             ),
         )
+        on_interrupt = signal.getsignal(signal.SIGINT)
         try:
             result = trainer.fit()
+        except SystemExit:  # Ray Train answers Ctrl-C by exiting 0, and leaves its handler in place
+            raise KeyboardInterrupt from None
         except ray.train.TrainingFailedError as error:
             cause = next(line for line in reversed(str(error).splitlines()) if line.strip())
             raise EpiqalError(
                 f"training failed {_RESTARTS + 1} times; the same command goes on from its last checkpoint. {cause}"
             ) from None
+        finally:
+            signal.signal(signal.SIGINT, on_interrupt)
     assert result.checkpoint is not None
     return checkpoints / name / result.checkpoint.path.rstrip("/").rpartition("/")[2]
 
@@ -97,7 +103,6 @@ def _relayed(watch: Watcher) -> Iterator[Queue]:
                 with suppress(Empty):
                     watch(news.get(timeout=0.5))
 
-    watch(Progress("starting the workers"))
     thread = threading.Thread(target=relay, daemon=True)
     thread.start()
     try:

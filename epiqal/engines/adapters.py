@@ -20,6 +20,8 @@ from epiqal.engines.spec import ModelSpec
 from epiqal.errors import UserError
 from epiqal.storage import Location
 
+_QUANTISED = re.compile(r"^meta-|[-_.](awq|gptq|bnb|quantized|(nv)?fp[48]|int[48]|w\d+a\d+|[48]bit)\b.*")
+
 
 @contextmanager
 def checked_adapter(spec: ModelSpec) -> Iterator[tuple[str, int]]:
@@ -67,7 +69,7 @@ def _check_fit(spec: ModelSpec, folder: str) -> int:
 
 
 def _is_another_model(trained_on: str, model: str) -> bool:
-    """Only hub names can be compared. A quantised copy or a mirror keeps the name of its original within its own."""
+    """Only hub names can be compared. A mirror has another owner, and a quantised copy a suffix."""
     if not all(re.fullmatch(r"[\w.-]+/[\w.-]+", name) and not Path(name).exists() for name in (trained_on, model)):
         return False
-    return trained_on.partition("/")[2].lower() not in model.lower()
+    return len({_QUANTISED.sub("", name.partition("/")[2].lower()) for name in (trained_on, model)}) > 1

@@ -28,6 +28,7 @@ class Model:
     spec: ModelSpec
     identity: str  # covers all that changes its replies, but for the request
     info: AdapterInfo | None = None  # if epiqal trained it
+    adapter_contents: str | None = None
 
     @property
     def is_evaluator(self) -> bool:
@@ -59,7 +60,7 @@ def pin(name: str, spec: ModelSpec, known_revision: str | None = None) -> Model:
         spec = spec.model_copy(update={"revision": served_model(spec)})
     engine_args = {key: value for key, value in spec.engine_args.items() if key not in _RESOURCE_ARGS}
     identity = digest(spec.model_dump(include=_REPLY_SHAPING), engine_args, spec.template_args, contents, adapter)
-    return Model(name, spec, identity, info)
+    return Model(name, spec, identity, info, adapter)
 
 
 def adapter_digest(folder: Location) -> str:
@@ -110,4 +111,7 @@ def load(model: Model) -> Engine:
         raise type(error)(f"{model.name}: {error}") from None
     except Exception as error:
         raise EpiqalError(f"{model.name} could not be loaded: {type(error).__name__}: {error}") from error
+    if model.spec.adapter and adapter_digest(folder := Location.of(model.spec.adapter)) != model.adapter_contents:
+        engine.close()
+        raise UserError(f"{model.name}: the adapter in {folder} has changed since this command began; start it again")
     return engine

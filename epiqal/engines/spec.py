@@ -19,7 +19,7 @@ _ONLY_FOR = {
     "concurrency": _CALLED,
     "retries": _CALLED,
     "timeout_seconds": _CALLED,
-    "quantization": ("vllm",),
+    "quantization": ("vllm", "transformers"),
     "adapter": ("vllm", "transformers"),
 }
 
@@ -85,6 +85,8 @@ class ModelSpec(Settings):
             faults.append("`api_key_env` is the upper-case name of an environment variable, not the key itself")
         if self.engine == "transformers" and self.gpu_count > 1:
             faults.append("the transformers engine uses at most one GPU")
+        if self.engine == "transformers" and self.quantization and (self.quantization != "int8" or self.gpu_count):
+            faults.append("the only `quantization` of the transformers engine is int8, on a CPU")
         if faults:
             raise ValueError("; ".join(faults))
         return self
@@ -101,6 +103,11 @@ class ModelSpec(Settings):
     @property
     def is_endpoint(self) -> bool:
         return self.engine in _CALLED
+
+    @property
+    def is_on_loopback(self) -> bool:
+        """Whether it is a server that only the driver's own node can reach."""
+        return urlsplit(self.base_url or "").hostname in ("localhost", "127.0.0.1", "::1")
 
     @property
     def article_window(self) -> int:

@@ -44,7 +44,9 @@ class TransformersEngine:
         if spec.adapter:
             model = merge_adapter(model, spec)
         if device == "cpu" and model.config.model_type in _PLAIN_LINEAR_MODELS:
-            pack_linear_layers(model)
+            pack_linear_layers(model, int8=spec.quantization == "int8")
+        elif spec.quantization:
+            raise UserError(f"int8 is for models of the types {', '.join(sorted(_PLAIN_LINEAR_MODELS))}")
         text_config = model.config.get_text_config()
         self._context_tokens: int = spec.context_tokens or getattr(text_config, "max_position_embeddings", 1 << 30)
         ends = model.generation_config.eos_token_id

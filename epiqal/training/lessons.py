@@ -98,7 +98,7 @@ def _from_votes(run: RunFolder, left_out: Counter[str]) -> Iterator[Lesson]:
 
 def _label(option: Option) -> Label | None:
     """The target is the share of votes for `correct`: 8 keeps of 12 reject an option, but do not make it wrong."""
-    votes = [vote.keep == option.correct for vote in option.votes if vote.keep is not None]
+    votes = [0.5 if vote.unclear else vote.keep == option.correct for vote in option.votes if vote.keep is not None]
     voted = Label(target=sum(votes) / len(votes)) if votes else None
     group = voted.correct if voted else None
     if option.decision:

@@ -42,7 +42,7 @@ def serve(
         nodes = cluster_nodes()
         model = settings.evaluator(has_gpu=any(node.gpus for node in nodes))
         refuse_unshared(None, model_files([model.spec]))
-        progress.print(f"Loading {model.spec.model} on the {model.spec.engine} engine.")
+        progress.print(f"Loading {model.spec.model} on the {model.spec.engine} engine, once a node has room.")
         with serving(settings, model, host, port, nodes):
             stopped = threading.Event()
             for sent in (signal.SIGINT, signal.SIGTERM):

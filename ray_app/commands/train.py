@@ -30,11 +30,13 @@ def train(
     folder = Location.of(out)
     with connect(), watching() as watch:
         from epiqal.training.card import shown
-        from pipelines.cluster import cluster_nodes, model_files, refuse_unshared
+        from pipelines.cluster import ask_a_worker, cluster_nodes, model_files, unshared
+        from train.run import lacking
         from train.run import train as run_training
 
-        refuse_unshared(folder, model_files([settings.models[base]] if (base := settings.training.model) else []))
-        trained = run_training(task.value, Location.of(data), settings, folder, cluster_nodes(), watch)
+        bases = [spec for name, spec in settings.models.items() if name == settings.training.model]
+        faults = unshared(folder, model_files(bases)) + ask_a_worker(lambda: lacking(settings))
+        trained = run_training(task.value, Location.of(data), settings, folder, cluster_nodes(), watch, faults)
     title = f"On {trained.data['test'].articles} held-out articles, with 95% intervals"
     compared = table(title, "", "n", "untuned base", "tuned", "difference")
     for row in trained.results:

@@ -87,6 +87,14 @@ def test_the_evaluator_learns_vote_shares_of_rejected_options_too_and_people_ove
     assert all(scripted.DISCUSSION_MARKER not in each.document for each in read if each.subset == "C")
 
 
+def test_an_unclear_vote_is_no_vote_for_the_other_label(bench, script):
+    doubt = '{"reason": "Hard to say.", "label": "unclear"}'
+    script(lambda model, request, sample: doubt if scripted.kind_of(request.prompt) == "labelled" else None)
+    bench.build(1, checking={"check": "labelled", "early_stop": False})
+    read = lessons.read_lessons("evaluator", Location.of(bench.run), Counter())
+    assert {(label.target, label.group) for each in read for label in each.labels} == {(0.5, None)}
+
+
 def encoded(base, row, task, epochs=1, document_tokens=200, **spec):
     encoder = LessonEncoder(ModelSpec(model=str(base), **spec), tiny.info(base, task, document_tokens), seed=0)
     return encoder.encode(tiny.lesson(row), epochs)

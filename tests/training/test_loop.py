@@ -9,6 +9,7 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
+from epiqal.engines.adapters import _is_another_model
 from epiqal.engines.base import Request, generate
 from epiqal.engines.kv_cache import can_share
 from epiqal.engines.loading import load, pin
@@ -171,3 +172,18 @@ def test_the_engine_generates_on_this_device_what_plain_generation_does(tiny_bas
         written = model.generate(torch.tensor([turn["input_ids"]], device=DEVICE), max_new_tokens=12, do_sample=False)
         assert reply.samples[0].text == tokenizer.decode(written[0, len(turn["input_ids"]) :], skip_special_tokens=True)
     assert re.fullmatch("Answer: [AB](, C)?\n", constrained.samples[0].text) and constrained.cached_tokens
+
+
+def test_an_adapter_that_is_replaced_after_it_was_pinned_is_refused(tiny_base, tmp_path):
+    model = pin("tuned", spec_of(tiny_base, adapter=str(tiny.make_evaluator(tmp_path, tiny_base))))
+    tiny.make_evaluator(tmp_path, tiny_base, calibration={"slope": 2})
+    with pytest.raises(UserError, match="has changed since"):
+        load(model)
+
+
+@pytest.mark.parametrize(
+    ("model", "another"),
+    [("Qwen/Qwen3-8B-AWQ", False), ("mirror/qwen3-8b-FP8-dynamic", False), ("Qwen/Qwen3-8B-Base", True)],
+)
+def test_a_base_of_the_same_shapes_is_told_by_its_name(model, another):
+    assert _is_another_model("Qwen/Qwen3-8B", model) == another

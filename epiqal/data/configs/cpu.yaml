@@ -5,6 +5,7 @@ models:
   smollm2-1.7b:
     model: HuggingFaceTB/SmolLM2-1.7B-Instruct
     engine: transformers
+    quantization: int8
     reply_tokens: {reason: 64, chain_of_thought: 256}
   smollm2-135m:
     model: HuggingFaceTB/SmolLM2-135M-Instruct
