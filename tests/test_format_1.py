@@ -40,7 +40,7 @@ def test_a_run_folder_opens_with_its_items_votes_decisions_and_replies(run, epiq
 def test_an_adapter_keeps_its_prompt_and_its_calibration():
     info = read_info(Location.of(STORED / "adapter"))
     assert Model("judge", ModelSpec(model=info.base_model), "", info).is_evaluator
-    assert info.calibration.probability(2) == pytest.approx(PROBABILITY, abs=1e-6)
+    assert info.calibration.probability(2) == pytest.approx(0.953032, abs=1e-6)
     assert evaluator_prompts(info, "Text.", "Why?", ["So."]) == [
         "Here is the text of a research article.\n\nText.\n\n---\n\nQuestion: Why?\n\n"
         "Going by the article, is the answer below correct? Reply Yes or No.\n\nProposed answer: So."
