@@ -64,8 +64,9 @@ def _update(usage: dict[str, Usage], ledger: Any) -> None:
 
 
 class _Worker:
-    def __init__(self, job: Job, replies: Location, ledger: Any) -> None:
-        self._job = job
+    def __init__(self, stop: Stop, replies: Location, ledger: Any) -> None:
+        self._job = job = stop.job
+        self._label = stop.label
         self._ledger = ledger
         self._reported: Any = None
         self._runner = Runner(job.model, replies, self._report) if job.model else None
@@ -82,7 +83,7 @@ class _Worker:
             try:
                 if not row["error"] and not self._failure:
                     tally = self._job.run(row["shard"], self._runner)
-                    self._reported = self._ledger.add_work.remote(type(self).__name__, tally)
+                    self._reported = self._ledger.add_work.remote(self._label, tally)
             except (EpiqalError, OSError) as error:
                 self._failure = {"error": str(error), "by_user": isinstance(error, UserError)}
             row.update(self._failure)
@@ -182,7 +183,7 @@ def _stream(
             warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")
             dataset = dataset.map_batches(
                 type(stop.label, (_Worker,), {}),  # Ray Data names the stage and its actors after the class
-                fn_constructor_args=(stop.job, replies, ledger),
+                fn_constructor_args=(stop, replies, ledger),
                 batch_size=1,
                 batch_format="pyarrow",
                 compute=ray.data.ActorPoolStrategy(size=stop.replicas, max_tasks_in_flight_per_actor=1),
