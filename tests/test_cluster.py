@@ -113,6 +113,7 @@ def test_build_evaluate_and_train_as_jobs_whose_workers_never_see_the_drivers_di
     assert Location.of(s3("evaluator/adapter_model.safetensors")).is_file()
 
 
+@pytest.mark.slow
 def test_a_path_that_only_the_driver_has_is_refused_before_any_work(nodes, s3, articles, private, bench):
     if not nodes.hides_private:
         pytest.skip("needs the right to mount a folder")

@@ -62,6 +62,10 @@ def item(article, number=0, *, correct=1, sentences=3):
     }
 
 
+def with_reversed_labels(row):
+    return row | {"answer": [place for place in range(3) if place not in row["answer"]]}
+
+
 def write_items(file, items):
     file.write_text("".join(json.dumps(each) + "\n" for each in items))
     return file

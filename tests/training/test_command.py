@@ -19,7 +19,14 @@ from epiqal.waves import Runner
 from tests import tiny
 
 pytestmark = pytest.mark.model
-ITEMS = [tiny.item(article, number, correct=(article + number) % 3) for article in range(20) for number in range(2)]
+
+
+def item(*place, correct):
+    """The tiny base happens to lean toward "indeed", so here the other options are the ones to learn."""
+    return tiny.with_reversed_labels(tiny.item(*place, correct=3 - correct))
+
+
+ITEMS = [item(article, number, correct=(article + number) % 3) for article in range(20) for number in range(2)]
 PLAIN_PEFT = """
 import json, sys, peft, torch, transformers
 from epiqal.adapter_info import AdapterInfo
@@ -72,7 +79,7 @@ def weights(adapter):
 def check_it_learnt(adapter, base):
     """It changes the base's verdicts for the right ones, and a fresh process with plain PEFT agrees with the engine."""
     assert all(tensor.numel() and tensor.abs().sum() > 0 for tensor in weights(adapter).values())
-    row = tiny.item(77, correct=2)
+    row = item(77, correct=2)
     spec = ModelSpec(model=str(base), engine="transformers", dtype="float32")
     models = [Model("base", spec, "", tiny.info(base)), pin("tuned", spec.model_copy(update={"adapter": str(adapter)}))]
     (before,), (judged,) = (
@@ -134,6 +141,7 @@ def test_one_worker_takes_the_steps_that_two_do(unbroken, train, folder):
     assert alone == pytest.approx(two, rel=0.01)
 
 
+@pytest.mark.slow
 def test_a_public_model_starts_afresh_in_a_used_folder_and_evaluate_knows_its_articles(
     unbroken, train, folder, epiqal, tiny_base
 ):

@@ -112,10 +112,7 @@ def test_it_learns_and_a_resumed_run_ends_where_an_unbroken_one_does(
 
 
 def test_the_adapter_kept_is_the_best_on_validation_and_not_the_last(process_group, tiny_base, tmp_path):
-    def reversed_labels(row):
-        return row | {"answer": [place for place in range(3) if place not in row["answer"]]}
-
-    kept = run(tiny_base, tmp_path, validate_on=reversed_labels, precision="float32")
+    kept = run(tiny_base, tmp_path, validate_on=tiny.with_reversed_labels, precision="float32")
     losses = [each.loss for each in History.model_validate_json((kept[-1] / HISTORY).read_text()).validations]
     best = losses.index(min(losses))
     weights = [(each / BEST / "adapter_model.safetensors").read_bytes() for each in kept]
