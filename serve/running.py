@@ -29,6 +29,7 @@ def serving(settings: ServeSettings, model: Model, host: str, port: int, nodes: 
     with checked_adapter(model.spec):
         pass  # a replica would find the same fault, but only after three tries
     application = bind(settings.model_copy(update={"max_replicas": room}), model, demand.cpus)
+    logging.disable(logging.INFO)  # Serve sets its own logger's level again at each call
     # A cluster has one HTTP address for all its applications. Joining another's could put ours on an open one.
     if others := serve.status().applications:
         raise UserError(f"this cluster already serves {', '.join(others)}: add the evaluator with a Serve config file")
@@ -36,7 +37,6 @@ def serving(settings: ServeSettings, model: Model, host: str, port: int, nodes: 
         try:
             serve.shutdown()
             serve.start("HeadOnly", {"host": host, "port": port}, logging_config={"enable_access_log": False})
-            logging.getLogger("ray.serve").setLevel(logging.CRITICAL)
             serve.run(application, name=_APPLICATION)
         except (RuntimeError, RayServeException) as error:
             raise EpiqalError(f"the server did not start: {str(error).strip().splitlines()[-1]}") from None

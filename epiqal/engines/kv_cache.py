@@ -10,6 +10,7 @@ from transformers.cache_utils import Cache, DynamicCache, DynamicLayer
 from epiqal.engines.chat import common_length
 
 _CHUNK_TOKENS = 512
+_REPEATED_TOKENS = 16  # reading this many twice costs less than another pass
 _GROWTH_TOKENS = 1024
 
 
@@ -75,10 +76,37 @@ class SharedCache:
     def start_batch(self) -> None:
         self._fresh_batch = True
 
-    def read(self, token_ids: list[int]) -> tuple[list[int], torch.Tensor, int]:
-        """A prompt's sequence, the logits after it, and how many of its tokens were already there."""
+    def read_all(self, prompts: list[list[int]]) -> list[tuple[list[int], torch.Tensor, int]]:
+        """Each prompt's sequence, the logits after it, and how many of its tokens were already there.
+
+        The short ends of prompts go through the model together, unless one would repeat much of another.
+        """
+        done: list[tuple[list[int], torch.Tensor, int]] = []
+        while len(done) < len(prompts):
+            group: list[tuple[list[int], list[int], int]] = []
+            room = 0 if self._fresh_batch else _CHUNK_TOKENS
+            for token_ids in prompts[len(done) :]:
+                sequence = self._known_start(token_ids)
+                room -= len(token_ids) - len(sequence)
+                overlap = max((common_length(other, token_ids) for other, _, _ in group), default=0)
+                if room < 0 or overlap > len(sequence) + _REPEATED_TOKENS:
+                    break
+                group.append((token_ids, sequence, len(sequence)))
+            if not group:
+                done.append(self._read(prompts[len(done)]))
+                continue
+            all_logits = self.extend([(sequence, token_ids[cached:]) for token_ids, sequence, cached in group])
+            for (token_ids, sequence, cached), logits in zip(group, all_logits, strict=True):
+                self._prompts.append((token_ids, sequence))
+                done.append((sequence, logits, cached))
+        return done
+
+    def _known_start(self, token_ids: list[int]) -> list[int]:
         shared = (slots[: common_length(known, token_ids[:-1])] for known, slots in self._prompts)
-        sequence: list[int] = max(shared, key=len, default=[])
+        return max(shared, key=len, default=[])
+
+    def _read(self, token_ids: list[int]) -> tuple[list[int], torch.Tensor, int]:
+        sequence = self._known_start(token_ids)
         cached = len(sequence)
         if self._fresh_batch:
             sequence = self._keep_longest(token_ids, sequence)
@@ -145,9 +173,10 @@ class SeparateCaches:
     def start_batch(self) -> None:
         pass
 
-    def read(self, token_ids: list[int]) -> tuple[Any, torch.Tensor, int]:
-        sequence = {_cache_argument(self._model): DynamicCache(config=self._model.config)}
-        return sequence, self.extend([(sequence, token_ids)])[0], 0
+    def read_all(self, prompts: list[list[int]]) -> list[tuple[Any, torch.Tensor, int]]:
+        sequences = [{_cache_argument(self._model): DynamicCache(config=self._model.config)} for _ in prompts]
+        all_logits = self.extend(list(zip(sequences, prompts, strict=True)))
+        return [(sequence, logits, 0) for sequence, logits in zip(sequences, all_logits, strict=True)]
 
     def fork(self, sequence: Any) -> Any:
         return copy.deepcopy(sequence)

@@ -92,8 +92,8 @@ class TransformersEngine:
         self._cache.start_batch()
         decoders: list[tuple[_Job, Decoder, dict[str, float] | None]] = []
         active = []
-        for job in batch:
-            sequence, logits, cached = self._cache.read(job.token_ids)
+        read = self._cache.read_all([job.token_ids for job in batch])
+        for job, (sequence, logits, cached) in zip(batch, read, strict=True):
             job.reply.prompt_tokens, job.reply.cached_tokens = len(job.token_ids), cached
             choices = self._encoder.single_tokens(job.request.choices)
             logprobs = self._logprobs(logits, choices) if job.request.logprobs else None
