@@ -70,6 +70,7 @@ def main(private):
 
     dashboard, metrics = free_port(), free_port()
     head = {"num_cpus": 0, "include_dashboard": True, "dashboard_port": dashboard, "metrics_export_port": metrics}
+    head["dashboard_agent_listen_port"] = free_port()  # another Ray on this machine may hold the usual one
     with _no_metadata_probe():
         cluster = Cluster(True, head_node_args=head | {"_system_config": {"metrics_report_interval_ms": 500}})
     try:
@@ -78,7 +79,7 @@ def main(private):
         nodes = []
         for order in map(json.loads, sys.stdin):
             if "add" in order:
-                nodes.append(cluster.add_node(**order["add"]))
+                nodes.append(cluster.add_node(**order["add"], dashboard_agent_listen_port=free_port()))
             else:
                 cluster.remove_node(nodes[order["remove"]], allow_graceful=False)
             print("{}", flush=True)
