@@ -109,12 +109,11 @@ def test_deepspeed_takes_the_steps_that_ddp_does(unbroken, train, folder, tiny_b
     assert ours == pytest.approx(theirs, rel=0.01)
 
 
-def kill_a_worker_at_the_second_checkpoint(out, killed):
-    deadline, seen = time.monotonic() + 300, set()
-    while len(seen) < 2 and time.monotonic() < deadline:
-        seen.update(out.glob("training/checkpoints/*/checkpoint_2*"))
+def kill_a_worker_after_a_checkpoint(out, killed):
+    """A checkpoint counts once Ray Train has listed it, which is some time after it is written."""
+    deadline, listing = time.monotonic() + 300, "training/checkpoints/*/checkpoint_manager_snapshot.json"
+    while not any("validation_loss" in file.read_text() for file in out.glob(listing)) and time.monotonic() < deadline:
         time.sleep(0.02)
-    time.sleep(0.2)
     workers = [each for each in psutil.Process().children(recursive=True) if "RayTrainW" in each.name()]
     workers[-1].kill()
     killed.append(workers[-1])
@@ -127,7 +126,7 @@ def test_a_run_with_a_killed_worker_ends_where_an_unbroken_one_does(unbroken, tr
         pytest.importorskip("deepspeed")
         assert train(strategy, strategy=strategy).code == 0
     out, killed = folder / f"killed-{strategy}", []
-    killer = threading.Thread(target=kill_a_worker_at_the_second_checkpoint, args=(out, killed), daemon=True)
+    killer = threading.Thread(target=kill_a_worker_after_a_checkpoint, args=(out, killed), daemon=True)
     killer.start()
     done = train(out.name, strategy=strategy)
     assert killed and done.code == 0 and "resuming after step" in done.err, done.err
