@@ -13,7 +13,7 @@ import transformers
 from benchmarks.schedules import research_articles
 from benchmarks.usage import memory_samples
 from epiqal.config import DATA, load_config
-from epiqal.engines.cpu_kernels import pack_linear_layers
+from epiqal.engines.cpu_kernels import quantise_linear_layers
 from epiqal.storage import Location
 from ray_app.connection import connect
 from tests.models import DEMO
@@ -36,12 +36,12 @@ def time_demo(quantization: str, out: Path) -> float:
 @torch.inference_mode()
 def compare_predictions(text: str) -> None:
     tokens = transformers.AutoTokenizer.from_pretrained(DEMO)(text, return_tensors="pt").input_ids[:, :512]
-    model = transformers.AutoModelForCausalLM.from_pretrained(DEMO, dtype="bfloat16")
+    model = transformers.AutoModelForCausalLM.from_pretrained(DEMO, dtype="float32")
     whole = model(tokens, labels=tokens)
-    pack_linear_layers(model, int8=True)
+    quantise_linear_layers(model)
     small = model(tokens, labels=tokens)
     same = (whole.logits.argmax(-1) == small.logits.argmax(-1)).float().mean()
-    print(f"perplexity {whole.loss.exp():.2f} in bfloat16, {small.loss.exp():.2f} in int8; same next token {same:.1%}")
+    print(f"perplexity {whole.loss.exp():.2f} in float32, {small.loss.exp():.2f} in int8; same next token {same:.1%}")
 
 
 def main(data: str, out: str) -> None:

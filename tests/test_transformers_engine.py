@@ -167,17 +167,21 @@ def test_an_adapter_changes_the_reply_and_one_that_does_not_fit_is_refused(tmp_p
         load(tmp_path, adapter=str(tmp_path / "lora"))
 
 
-def test_int8_keeps_a_layers_output_even_with_one_huge_input_channel():
+@pytest.mark.parametrize("kernel", ["_onednn", "_fbgemm"])
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_int8_keeps_a_layers_output_even_with_one_huge_input_channel(monkeypatch, kernel, dtype):
     import torch
 
-    from epiqal.engines.cpu_kernels import pack_linear_layers
+    from epiqal.engines import cpu_kernels
 
+    if "fbgemm" not in torch.backends.quantized.supported_engines:
+        pytest.skip("this torch has no int8 kernels")
+    monkeypatch.setattr(cpu_kernels, "_int8_kernels", lambda: [getattr(cpu_kernels, kernel)])
     torch.manual_seed(0)
-    model, states = torch.nn.Sequential(torch.nn.Sequential(torch.nn.Linear(384, 64))), torch.randn(2, 5, 384)
+    model = torch.nn.Sequential(torch.nn.Sequential(torch.nn.Linear(384, 200, dtype=getattr(torch, dtype))))
+    states = torch.randn(2, 5, 384, dtype=getattr(torch, dtype))
     states[..., 7], model[0][0].weight.data[:, 7] = 100, 0
     with torch.inference_mode():
         expected = model(states)
-        pack_linear_layers(model, int8=True)
-        if type(model[0][0]) is torch.nn.Linear:
-            pytest.skip("this torch has no int8 kernels")
+        cpu_kernels.quantise_linear_layers(model)
         assert 0 < (model(states) - expected).norm() / expected.norm() < 0.1

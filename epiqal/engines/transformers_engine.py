@@ -9,7 +9,7 @@ import transformers
 
 from epiqal.engines.base import TOP_LOGPROBS, Reply, Request, Sample
 from epiqal.engines.chat import ChatEncoder, common_length
-from epiqal.engines.cpu_kernels import pack_linear_layers
+from epiqal.engines.cpu_kernels import pack_linear_layers, quantise_linear_layers
 from epiqal.engines.decoding import Decoder, Grammars
 from epiqal.engines.kv_cache import SeparateCaches, SharedCache, can_share
 from epiqal.engines.spec import ModelSpec
@@ -35,18 +35,9 @@ class TransformersEngine:
         transformers.logging.disable_progress_bar()
         if spec.gpu_count and not torch.cuda.is_available():
             raise UserError("`gpus` is 1, but torch finds no GPU")
-        device = "cuda" if spec.gpu_count else "cpu"
         self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(spec.model, revision=spec.revision)
         self._encoder = ChatEncoder(self._tokenizer, spec)
-        model: Any = transformers.AutoModelForCausalLM.from_pretrained(
-            spec.model, revision=spec.revision, dtype=_dtype(spec), device_map=device, **spec.engine_args
-        )
-        if spec.adapter:
-            model = merge_adapter(model, spec)
-        if device == "cpu" and model.config.model_type in _PLAIN_LINEAR_MODELS:
-            pack_linear_layers(model, int8=spec.quantization == "int8")
-        elif spec.quantization:
-            raise UserError(f"int8 is for models of the types {', '.join(sorted(_PLAIN_LINEAR_MODELS))}")
+        model = _load_model(spec)
         text_config = model.config.get_text_config()
         self._context_tokens: int = spec.context_tokens or getattr(text_config, "max_position_embeddings", 1 << 30)
         ends = model.generation_config.eos_token_id
@@ -121,6 +112,28 @@ class TransformersEngine:
         top = logits.log_softmax(-1).topk(TOP_LOGPROBS)
         pairs = zip(top.indices.tolist(), top.values.tolist(), strict=True)
         return {self._tokenizer.decode([token]): logprob for token, logprob in reversed(list(pairs))}
+
+
+def _load_model(spec: ModelSpec) -> Any:
+    device, dtype = "cuda" if spec.gpu_count else "cpu", _dtype(spec)
+    # Weights that are about to be quantised need not be widened first.
+    widen_later = dtype == "float32" and spec.quantization and not spec.adapter
+    model: Any = transformers.AutoModelForCausalLM.from_pretrained(
+        spec.model,
+        revision=spec.revision,
+        dtype="auto" if widen_later else dtype,
+        device_map=device,
+        **spec.engine_args,
+    )
+    if spec.adapter:
+        model = merge_adapter(model, spec)
+    if device == "cpu" and model.config.model_type in _PLAIN_LINEAR_MODELS:
+        if spec.quantization:
+            quantise_linear_layers(model)
+        pack_linear_layers(model.float() if widen_later else model)
+    elif spec.quantization:
+        raise UserError(f"int8 is for models of the types {', '.join(sorted(_PLAIN_LINEAR_MODELS))}")
+    return model
 
 
 def _dtype(spec: ModelSpec) -> str:
