@@ -45,23 +45,26 @@ class _Checker:
 
     def run(self) -> Stage[None]:
         # The correct options go first: without them, no vote on a distractor matters.
-        yield from together(self._option(option) for option in self._draft.options if option.correct)
-        yield from together(self._option(option) for option in self._draft.options if not option.correct)
+        for correct in (True, False):
+            yield from together(self._option(option) for option in self._needing_votes() if option.correct == correct)
         yield from together(self._stem(stem) for stem in self._draft.stems[1:])
 
-    def _can_matter(self, votes: list[Vote]) -> bool:
-        if not self._settings.early_stop:
-            return True
-        alive = [option for option in self._draft.options if self._rule.option_band(option) != "rejected"]
-        return self._rule.band(votes) == "incomplete" and not shortfall(self._asker.config, self._draft, alive)
+    def _is_open(self, votes: list[Vote]) -> bool:
+        return not self._settings.early_stop or self._rule.band(votes) == "incomplete"
 
-    def _needs_votes(self, option: Option) -> bool:
-        never_ships = option.correct and not self._draft.plan.correct
-        return not never_ships and self._can_matter(option.votes)
+    def _is_lost(self) -> bool:
+        alive = [option for option in self._draft.options if self._rule.option_band(option) != "rejected"]
+        return self._settings.early_stop and shortfall(self._asker.config, self._draft, alive) is not None
+
+    def _can_matter(self, votes: list[Vote]) -> bool:
+        return self._is_open(votes) and not self._is_lost()
+
+    def _needing_votes(self) -> list[Option]:
+        draft = self._draft
+        may_ship = [option for option in draft.options if draft.plan.correct or not option.correct]
+        return [] if self._is_lost() else [option for option in may_ship if self._is_open(option.votes)]
 
     def _option(self, option: Option) -> Stage[None]:
-        if not self._needs_votes(option):
-            return
         votes = self._open_votes(option.votes)
         if self._settings.check != "labelled":
             prompt = self._prompt("check_blind", option=option.text)
@@ -130,10 +133,10 @@ class _EvaluatorChecker(_Checker):
     def run(self) -> Stage[None]:
         draft = self._draft
         texts = [option.text for option in draft.options]
-        if needing := [place for place, option in enumerate(draft.options) if self._needs_votes(option)]:
+        if needing := self._needing_votes():
             judged = yield from judge(self._asker.model, self._document, draft.question, texts)
-            for place in needing:
-                self._cast(draft.options[place].votes, judged, [place], blind=True)
+            for option in needing:
+                self._cast(option.votes, judged, [draft.options.index(option)], blind=True)
         # A rewritten stem is sound if the correct options are still correct under it.
         correct = [place for place, option in enumerate(draft.options) if option.correct]
         for stem in draft.stems[1:]:

@@ -1,13 +1,19 @@
 """Near-duplicate questions."""
 
 import math
-from collections import defaultdict
+import zlib
+from typing import NamedTuple
 
-from epiqal.hashing import seed_of
 from epiqal.items import Question
 from epiqal.words import overlap, terms
 
 SIMILAR = 0.8  # Jaccard's index of the terms
+
+
+class _Seen(NamedTuple):
+    id: str
+    scope: str | None
+    terms: str
 
 
 class NearDuplicates:
@@ -17,7 +23,8 @@ class NearDuplicates:
     """
 
     def __init__(self) -> None:
-        self._by_term: dict[tuple[str | None, str], list[tuple[str, set[str]]]] = defaultdict(list)
+        # Kept small, since the driver holds this for every item: terms are joined, and index keys are checksums.
+        self._by_term: dict[int, tuple[_Seen, ...]] = {}
 
     def earlier_twin(self, item: Question) -> str | None:
         """The id of an earlier item that this one repeats. An item that repeats none is remembered."""
@@ -26,17 +33,20 @@ class NearDuplicates:
         views: dict[str | None, set[str]] = {None: stem | set(terms(" ".join(answers)))}
         if item.article_id:
             views[item.article_id] = stem
+        keys = {scope: _index_keys(scope, held) for scope, held in views.items()}
         for scope, held in views.items():
-            for term in _prefix(held):
-                for other_id, other in self._by_term.get((scope, term), ()):
-                    if overlap(held, other) >= SIMILAR:
-                        return other_id
+            for key in keys[scope]:
+                for other in self._by_term.get(key, ()):
+                    if other.scope == scope and overlap(held, set(other.terms.split())) >= SIMILAR:
+                        return other.id
         for scope, held in views.items():
-            for term in _prefix(held):
-                self._by_term[scope, term].append((item.id, held))
+            seen = (_Seen(item.id, scope, " ".join(held)),)
+            for key in keys[scope]:
+                self._by_term[key] = self._by_term.get(key, ()) + seen
         return None
 
 
-def _prefix(held: set[str]) -> list[str]:
+def _index_keys(scope: str | None, held: set[str]) -> list[int]:
     """In any fixed order of terms, two sets this similar share one of their first few; so only those are indexed."""
-    return sorted(held, key=seed_of)[: len(held) - math.floor(SIMILAR * len(held)) + 1]
+    keys = sorted(zlib.crc32(f"{scope} {term}".encode(errors="replace")) for term in held)
+    return keys[: len(held) - math.floor(SIMILAR * len(held)) + 1]

@@ -1,8 +1,11 @@
 """Find evidence in a document. Evidence is always whole sentences or table rows, as a range of characters."""
 
 import re
+from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import accumulate
 
 from rapidfuzz import fuzz
 
@@ -47,13 +50,21 @@ class Document:
         return [set(terms(self[span])) for span in self.sentences]
 
     @cached_property
+    def _worded(self) -> list[str]:
+        return [" ".join(words(self[span])) + " " for span in self.sentences]
+
+    @cached_property
     def _folded(self) -> tuple[str, list[int]]:
         """The words alone, and where each sentence starts among them."""
-        parts = [" ".join(words(self[span])) + " " for span in self.sentences]
-        starts = [1]
-        for part in parts:
-            starts.append(starts[-1] + len(part))
-        return " " + "".join(parts), starts
+        return " " + "".join(self._worded), list(accumulate(map(len, self._worded), initial=1))
+
+    def opening(self, length: int) -> "Document":
+        """The first `length` characters. Where they end with a line, they share this document's index."""
+        part = Document(self.text[:length])
+        if self.text[length : length + 1] in ("", "\n"):
+            part.sentences = [span for span in self.sentences if span.end <= length]
+            part._worded = self._worded[: len(part.sentences)]
+        return part
 
     def snap(self, quotes: list[str]) -> list[Span]:
         """The sentences that the quotes come from. A quote may differ a little, but not in its numbers."""
@@ -61,9 +72,9 @@ class Document:
         return [self.sentences[place] for place in sorted(found)]
 
     def _locate(self, quote: str) -> list[int]:
-        if len(words(quote)) < _LEAST_QUOTED_WORDS:
+        if len(quoted := words(quote)) < _LEAST_QUOTED_WORDS:
             return []
-        needle = " ".join(words(quote))
+        needle = " ".join(quoted)
         folded, starts = self._folded
         if start := folded.find(f" {needle} ") + 1:
             end = start + len(needle)
@@ -74,11 +85,8 @@ class Document:
             start, end = near.dest_start, near.dest_end
         # A near match may spill a few letters into a neighbour, which is not evidence for that.
         least = min(12, (end - start) // 3)
-        places = [
-            place
-            for place in range(len(self.sentences))
-            if min(end, starts[place + 1]) - max(start, starts[place]) >= least
-        ]
+        touched = range(max(bisect_right(starts, start) - 1, 0), min(bisect_left(starts, end), len(self.sentences)))
+        places = [place for place in touched if min(end, starts[place + 1]) - max(start, starts[place]) >= least]
         return places if numbers(quote) <= numbers(" ".join(self[self.sentences[p]] for p in places)) else []
 
     def ranked(self, claim: str) -> list[tuple[float, Span]]:
@@ -86,6 +94,15 @@ class Document:
         wanted = set(terms(claim))
         shares = [len(wanted & held) / (len(wanted) or 1) for held in self._terms]
         return sorted(zip(shares, self.sentences, strict=True), key=lambda pair: -pair[0])
+
+    def has_sentence_with(self, claim: str, share: float) -> bool:
+        """Whether one sentence holds this share of the claim's terms."""
+        if not (wanted := set(terms(claim))):
+            return False
+        # A term is the start of a word, so a search for it rules out most sentences cheaply.
+        found = Counter(place for term in wanted for place, worded in enumerate(self._worded) if term in worded)
+        likely = (self.sentences[place] for place, count in found.items() if count / len(wanted) >= share)
+        return any(len(wanted & set(terms(self[span]))) / len(wanted) >= share for span in likely)
 
     def states(self, claim: str) -> bool:
         """Whether the document says this almost word for word."""

@@ -1,8 +1,7 @@
 """The write phase: all that a generator does for one article, in its one turn."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 
 from epiqal.article import Article
 from epiqal.asking import CHOICE_TOKENS, Asker, Failure
@@ -39,15 +38,15 @@ class Writer:
     def write(self, article: Article, work: Work) -> Stage[Work]:
         config = self.asker.config
         if generator_of(config, article.id) == self.asker.model.name:
-            indexed = cache(Document)  # the subsets share an article's texts, and indexing one is slow
-            subsets = (self._subset(article, work.facts, SUBSETS[name], indexed) for name in sorted(config.subsets))
+            whole = Document(article.text)  # indexed once for all the subsets
+            subsets = (self._subset(article, work.facts, SUBSETS[name], whole) for name in sorted(config.subsets))
             for drafts, drops in (yield from together(subsets)):
                 work.drafts += drafts
                 work.drops += drops
         return work
 
     def _subset(
-        self, article: Article, facts: Facts, subset: Subset, indexed: Callable[[str], Document]
+        self, article: Article, facts: Facts, subset: Subset, whole: Document
     ) -> Stage[tuple[list[Draft], list[Drop]]]:
         """One item after another, so that each can be told what has been asked."""
         config = self.asker.config
@@ -57,7 +56,7 @@ class Writer:
             return [], [Drop.model_validate(where | {"reason": "no_discussion", "detail": detail})]
         drafts: list[Draft] = []
         drops: list[Drop] = []
-        document, withheld = indexed(subset.document(article)), indexed(article.withheld)
+        document, withheld = whole.opening(len(subset.document(article))), Document(article.withheld)
         background, knowledge = (yield from self._background(article, facts)) if subset.inferred else ("", None)
         for number in range(1, config.generation.items_per_article + 1):
             item_id = f"{article.id}#{subset.name}{number}"

@@ -87,7 +87,7 @@ def refusal(brief: Brief, question: str, proposal: Proposal) -> str | None:
         return "given_away"
     if subset.inferred and len(proposal.evidence) < 2:
         return "one_piece_of_evidence"
-    if subset.inferred and brief.document.ranked(text)[0][0] >= _RESTATED:
+    if subset.inferred and brief.document.has_sentence_with(text, _RESTATED):
         return "restates_the_text"
     return "restates_the_text" if not subset.stated and brief.document.states(text) else None
 

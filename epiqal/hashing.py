@@ -4,11 +4,12 @@ import hashlib
 import json
 import random
 
+_JSON = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
+
 
 def digest(*parts: object, length: int = 16) -> str:
     """A hex digest of JSON-serialisable parts."""
-    encoded = json.dumps(parts, sort_keys=True, separators=(",", ":")).encode()
-    return hashlib.sha256(encoded).hexdigest()[:length]
+    return hashlib.sha256(_JSON.encode(parts).encode()).hexdigest()[:length]
 
 
 def seed_of(*parts: object) -> int:

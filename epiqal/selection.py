@@ -5,7 +5,7 @@ one", "pick the longest" nor "pick the first" does better than chance.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations, islice, tee
+from itertools import combinations, compress, islice, tee
 
 from epiqal.hashing import random_of
 from epiqal.records import Draft, Option, Plan
@@ -78,6 +78,6 @@ def select(config: Config, draft: Draft, options: Sequence[Option]) -> list[Opti
 
 def _ranks_as(options: Sequence[Option], labels_by_length: Sequence[bool]) -> bool:
     """Options of one length may stand in any order, since length cannot tell them apart."""
-    lengths = sorted((len(option.text) for option in options), reverse=True)
-    actual = [(len(option.text), option.correct) for option in options]
-    return sorted(actual) == sorted(zip(lengths, labels_by_length, strict=True))
+    lengths = sorted([len(option.text) for option in options], reverse=True)
+    of_correct = sorted([len(option.text) for option in options if option.correct], reverse=True)
+    return of_correct == list(compress(lengths, labels_by_length))

@@ -31,8 +31,8 @@ class VoteRule:
     def band(self, votes: Sequence[Vote]) -> Band:
         """`incomplete` while the votes not yet cast could still change it. Stopping at any other band is exact."""
         cast = [vote.keep for vote in votes]
-        ends = (cast.count(True), self.planned - cast.count(False))
-        lowest, highest = (self._bands[min(max(keeps, 0), self.planned)] for keeps in ends)
+        lowest = self._bands[min(cast.count(True), self.planned)]
+        highest = self._bands[max(self.planned - cast.count(False), 0)]
         return lowest if lowest == highest else "incomplete"
 
     def option_band(self, option: Option) -> Band:

@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
-_WORD = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+")
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+_WORD = re.compile(rf"{_NUMBER.pattern}|[^\W\d_]+")
 _STEM_LETTERS = 6
 _FUNCTION_WORDS = frozenset(
     re.findall(
@@ -29,7 +31,7 @@ def terms(text: str) -> list[str]:
 
 
 def numbers(text: str) -> set[str]:
-    return {word.replace(",", "") for word in words(text) if word[0].isdigit()}
+    return {number.replace(",", "") for number in _NUMBER.findall(unicodedata.normalize("NFKC", text))}
 
 
 def coverage(text: str, within: str) -> float:
@@ -47,6 +49,7 @@ def holds_phrase(text: str, phrase: str) -> bool:
     return bool(words(phrase)) and f" {' '.join(words(phrase))} " in f" {' '.join(words(text))} "
 
 
+@lru_cache(256)  # each of an item's options is compared with every other
 def wording(option: str) -> str:
     """What is left of an option when case, spacing and articles are ignored. Signs stay: <5 is not >5."""
     kept = re.findall(r"\d+(?:[.,]\d+)*|\w+|[<>≤≥=+%]|(?<!\w)[-−](?=\d)|(?<=\w)[-−](?!\w)", option.casefold())

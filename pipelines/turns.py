@@ -4,6 +4,7 @@ A row is a shard's number. Each actor reads and writes the shard's tables itself
 for the actors to starve, and no article passes through the driver.
 """
 
+import gc
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
@@ -71,6 +72,7 @@ class _Worker:
         self._reported: Any = None
         self._runner = Runner(job.model, replies, self._report) if job.model else None
         self._failure: dict[str, Any] = {}
+        gc.freeze()  # else each shard's many small records set off collections that walk all of Ray's imports
 
     def _report(self, usage: Usage) -> None:
         assert self._job.model

@@ -6,6 +6,7 @@ A statement is true if its first word starts with a letter from a to m, so a che
 import json
 import os
 import re
+from functools import lru_cache
 from pathlib import Path
 
 from epiqal.article import Article
@@ -19,7 +20,7 @@ _CALLS = {
     "write_A": "can retrieve facts",
     "write_B": "tests inference",
     "write_C": "reach the authors' conclusions",
-    "blind": "(Proposed answer|student's answers):",
+    "blind": "Proposed answer:|student's answers:",
     "labelled": "This option was labelled",
     "stem": "Rewritten question:",
     "summary": "Summarise these facts",
@@ -60,10 +61,11 @@ def write_articles(file, numbers):
 
 
 def kind_of(prompt):
-    instruction = prompt.rpartition("\n\n---\n\n")[2]
-    return next(kind for kind, phrase in _CALLS.items() if re.search(phrase, instruction))
+    instruction = prompt[max(prompt.rfind("\n\n---\n\n"), 0) :]
+    return next(kind for kind, phrases in _CALLS.items() for phrase in phrases.split("|") if phrase in instruction)
 
 
+@lru_cache(1)
 def reply_to(prompt):
     """What a capable model would say."""
     document, _, instruction = prompt.rpartition("\n\n---\n\n")

@@ -54,3 +54,16 @@ def test_an_excerpt_is_whole_paragraphs_in_the_same_two_parts(limit):
 
 def test_an_article_of_which_no_paragraph_fits_has_no_excerpt():
     assert excerpt(scripted.article(0).model_copy(update={"text": "word " * 500, "masked_text": None}), 100) is None
+
+
+def test_an_opening_is_indexed_as_if_it_stood_alone():
+    for length in range(len(DOCUMENT.text) + 1):
+        part, alone = DOCUMENT.opening(length), Document(DOCUMENT.text[:length])
+        assert part.sentences == alone.sentences and part.snap(SENTENCES) == alone.snap(SENTENCES)
+
+
+def test_a_claim_is_found_in_one_sentence_by_whole_terms():
+    document = Document("Bed nets lowered the incidence of malaria. Cabinets were inspected in every village.")
+    assert document.has_sentence_with("Malaria's incidence was lowered by nets", 1)
+    assert document.has_sentence_with("Nets were inspected in every village", 0.75)
+    assert not document.has_sentence_with("Nets were inspected in every village", 0.8)
