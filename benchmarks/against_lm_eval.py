@@ -55,7 +55,7 @@ def timed(*command: object) -> tuple[float, str]:
     return time.monotonic() - started, done.stdout
 
 
-def main(data: str, backend: str, articles: str = "6") -> None:
+def main(data: str, backend: str, articles: str = "4") -> None:
     gpus = int(shutil.which("nvidia-smi") is not None)
     with tempfile.TemporaryDirectory() as scratch:
         folder, items = Path(scratch), Path(scratch, "items.jsonl")

@@ -2,7 +2,7 @@
 
     python -m benchmarks.ingest_speed FOLDER [--sizes 1000 10000]
 
-Speed is in CPU seconds of the driver and of every Ray process, so other load on the machine does not change it.
+Speed is in CPU seconds of the whole machine, so run nothing else meanwhile.
 """
 
 import argparse

@@ -8,11 +8,9 @@ import psutil
 
 
 def cpu_seconds() -> float:
-    driver, total = psutil.Process(), 0.0
-    for process in (driver, *driver.children(recursive=True)):
-        with suppress(psutil.NoSuchProcess):
-            total += sum(process.cpu_times()[:4])  # its own, and that of its children that have ended
-    return total
+    """Of the whole machine, which must be otherwise idle: the time of a Ray worker that has ended is nobody's."""
+    times = psutil.cpu_times()
+    return times.user + times.nice + times.system
 
 
 @contextmanager

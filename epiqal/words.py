@@ -59,3 +59,7 @@ def wording(option: str) -> str:
 def one_line(text: str) -> str:
     """A model's text with single spaces, and none of the control characters that JSON lets it spell."""
     return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).split())
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -7,6 +7,7 @@ from pydantic import TypeAdapter
 
 from epiqal.audit import SubsetAudit
 from epiqal.storage import Location
+from epiqal.words import counted
 from ray_app.console import progress, results
 from ray_app.display import table
 
@@ -16,7 +17,9 @@ _FEW_ITEMS = 50
 
 def show_audit(audits: dict[str, SubsetAudit]) -> None:
     for subset, audit in audits.items():
-        shown = table(f"Subset {subset}: {audit.n} items", "rule", "exact match", "95% interval", "chance", "")
+        shown = table(
+            f"Subset {subset}: {counted(audit.n, 'item')}", "rule", "exact match", "95% interval", "chance", ""
+        )
         for rule, score in audit.em.items():
             low, high = audit.interval[rule]
             verdict = "beats chance" if rule in audit.cues else ""

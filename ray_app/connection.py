@@ -64,7 +64,8 @@ def connect(**local_resources: Any) -> Iterator[None]:
     on_term = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         _silence_ray()
-        yield
+        with _notices_on_stderr():
+            yield
     except KeyboardInterrupt:
         progress.print("Stopped. Finished work is kept: run the same command to go on from here.")
         raise
@@ -95,6 +96,16 @@ def _no_metadata_probe() -> Iterator[None]:
             return start_api_server(*args, **kwargs)
 
     with mock.patch.object(services, "start_api_server", start_in_scratch_home):
+        yield
+
+
+@contextmanager
+def _notices_on_stderr() -> Iterator[None]:
+    """Ray prints its notices, such as a worker's death, on standard output, which is for results."""
+    from ray._private import worker
+
+    show = worker.print_to_stdstream
+    with mock.patch.object(worker, "print_to_stdstream", lambda data, **how: show(data | {"is_err": True}, **how)):
         yield
 
 

@@ -12,6 +12,7 @@ from rich.text import Text
 
 from epiqal.items import Item
 from epiqal.parsing import LETTERS
+from epiqal.words import counted
 from ray_app.console import progress, results
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ def tally(counts: Counter[Any]) -> str:
 
 def show_funnel(funnel: "Funnel") -> None:
     subsets = funnel.subsets.values()
-    shown = table(f"Funnel of {funnel.articles} articles", "", *funnel.subsets)
+    shown = table(f"Funnel of {counted(funnel.articles, 'article')}", "", *funnel.subsets)
 
     def row(label: str, cells: Sequence[object], *, always: bool = False) -> None:
         if always or any(cells):

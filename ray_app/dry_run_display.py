@@ -3,6 +3,7 @@
 from collections import Counter
 
 from epiqal.run_folder import refuse
+from epiqal.words import counted
 from pipelines.dry_run import Preview
 from ray_app.console import results
 from ray_app.display import table, tally
@@ -11,7 +12,7 @@ from ray_app.display import table, tally
 def show_preview(preview: Preview) -> None:
     shards = preview.shards
     results.print(
-        f"{shards.articles} articles, {shards.with_discussion} with a separable Discussion, "
+        f"{counted(shards.articles, 'article')}, {shards.with_discussion} with a separable Discussion, "
         f"about {shards.tokens:,} tokens in all."
     )
     if shards.skipped:
@@ -41,7 +42,7 @@ def show_preview(preview: Preview) -> None:
         results.print("No GPU's memory could be read, so the weights were not checked against it.")
     if projection := preview.projection:
         results.print(
-            f"From the pilot of {projection.pilot_articles} articles in this folder: about "
+            f"From the pilot of {counted(projection.pilot_articles, 'article')} in this folder: about "
             f"{projection.model_hours:.2f} hours of model time, {projection.kept_items} kept items "
             f"and {projection.waiting_options} options waiting for a person."
         )

@@ -124,7 +124,8 @@ class Engine:
     def __init__(self, spec):
         self.spec = spec
         self.queue = []
-        self.record(kind="load", pid=os.getpid(), running=self.earlier_processes())
+        gpus = os.environ.get("CUDA_VISIBLE_DEVICES")
+        self.record(kind="load", pid=os.getpid(), running=self.earlier_processes(), gpus=gpus)
 
     def earlier_processes(self):
         import psutil

@@ -44,7 +44,7 @@ def test_the_demo_and_training_run_from_a_folder_of_the_users_own_modules(tmp_pa
     # The second demo goes through every stage again, on the first one's cached replies.
     for name, source in (("wheel", next(tmp_path.glob("*.whl"))), ("git", f"git+{ROOT.as_uri()}")):
         epiqal = install(source, tmp_path / name)
-        assert "items are in runs/demo/benchmark.jsonl" in run(epiqal, "demo")
+        assert "items written to runs/demo/benchmark.jsonl" in run(epiqal, "demo")
     config = tiny.write_config(tmp_path / "config.yaml", tiny_base, epochs=1)
     run(epiqal, "train", "public-model", "runs/demo", "--config", config, "--out", "public")
     assert json.loads((users / "public/epiqal.json").read_text())["data"]["train"]["articles"] == 1

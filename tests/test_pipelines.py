@@ -66,6 +66,7 @@ def test_a_gpu_that_is_not_there_is_refused_with_the_other_faults(bench, build):
 def test_a_worker_that_keeps_dying_is_reported(bench, build):
     outcome = build(1, models={"writer": bench.model("writer", engine="tests.scripted:DyingEngine")}, **ALONE)
     assert outcome.code == 1 and "died 3 times" in outcome.err and "Traceback" not in outcome.err
+    assert outcome.out == ""
 
 
 def test_nothing_but_prose_exits_1_with_the_reasons(bench, build):

@@ -83,6 +83,8 @@ def test_vllm_in_a_ray_actor_keeps_to_constraints_and_to_its_limit(cluster):
             spec = ModelSpec(**VLLM)
             with closing(VllmEngine(spec)) as engine:
                 check_constraints_and_limits(engine)
+                more_than_a_step = [Request(f"{number} {TEXT * 4}", 1, temperature=1) for number in range(3)]
+                assert sum(reply.prompt_tokens for reply in generate(engine, more_than_a_step)) > 4096
                 room = 2048 - len(ChatEncoder(AutoTokenizer.from_pretrained(CHAT), spec).encode(TEXT))
                 return generate(engine, [Request(TEXT, room + step, pattern="Yes") for step in (-1, 0, 1)])
 

@@ -17,6 +17,7 @@ from epiqal.storage import Location
 from epiqal.training.card import Trained, model_card
 from epiqal.training.encoding import LessonEncoder
 from epiqal.training.splits import Corpus, Split, read_split, store_splits
+from epiqal.words import counted
 from train.feeding import feed
 from train.finishing import compare, in_own_process, merge, score_held_out
 from train.recipe import BEST, HISTORY, History, Recipe
@@ -152,7 +153,10 @@ def _what_shapes_weights(recipe: Recipe) -> object:
 
 
 def _warn(task: Task, corpus: Corpus, watch: Watcher) -> None:
-    sizes = ", ".join(f"{split} {size.items} items of {size.articles} articles" for split, size in corpus.sizes.items())
+    sizes = ", ".join(
+        f"{split} {counted(size.items, 'item')} of {counted(size.articles, 'article')}"
+        for split, size in corpus.sizes.items()
+    )
     watch(Progress(f"split: {sizes}"))
     for cause, count in (+corpus.left_out).items():
         watch(Progress(f"warning: left out {count} {cause}"))

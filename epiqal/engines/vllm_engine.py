@@ -124,6 +124,8 @@ def engine_arguments(spec: ModelSpec, lora_rank: int = 0) -> dict[str, Any]:
         "enable_prefix_caching": True,
         "generation_config": "vllm",  # not the model's own sampling defaults
     }
+    if not spec.gpu_count:
+        arguments["enable_chunked_prefill"] = False  # on a CPU, vLLM crashes when it splits a seeded request's prompt
     if spec.gpu_count > 1:
         arguments["distributed_executor_backend"] = "mp"  # on the GPUs that Ray gave this actor
     if spec.adapter:

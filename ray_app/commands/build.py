@@ -8,6 +8,7 @@ import typer
 from epiqal.config import load_config
 from epiqal.errors import EpiqalError
 from epiqal.storage import Location
+from epiqal.words import counted
 from ray_app.audit_display import warn_of_cues
 from ray_app.commands.options import Changes, ConfigName
 from ray_app.connection import connect
@@ -58,10 +59,11 @@ def conclude(funnel: "Funnel", run: Location) -> None:
             share = f"{replies[cause]} of {replies.total()} votes and pool answers of {model}"
             progress.print(f"warning: {share} were {cause.replace('_', ' ')}. {_REMEDIES.get(cause, '')}")
     if dropped["failed"]:
-        progress.print(f"warning: {dropped['failed']} items could not be written. {_REMEDIES['failed']}")
+        progress.print(f"warning: {counted(dropped['failed'], 'item')} could not be written. {_REMEDIES['failed']}")
     if held["waiting"]:
-        results.print(f"{held['waiting']} items wait for a person: run `epiqal review {run}`, then build again.")
+        waiting = counted(held["waiting"], "item")
+        results.print(f"For the {waiting} waiting for a person, run `epiqal review {run}` and build again.")
     if not funnel.kept:
         raise EpiqalError(f"no item was kept ({tally(dropped + held)}); see {run / 'dropped.jsonl'}")
     warn_of_cues(run)
-    results.print(f"{funnel.kept} items are in {run / 'benchmark.jsonl'}", soft_wrap=True)
+    results.print(f"{counted(funnel.kept, 'item')} written to {run / 'benchmark.jsonl'}", soft_wrap=True)

@@ -13,6 +13,7 @@ from epiqal.items import Item, read_benchmark
 from epiqal.roles import build_config
 from epiqal.run_folder import write_lines
 from epiqal.storage import Location
+from epiqal.words import counted
 from ray_app.commands.options import Benchmark
 from ray_app.console import progress, results
 
@@ -52,7 +53,7 @@ def export(
             )
     else:
         {"epiqal": export_final_qa, "lm-eval": export_lm_eval, "inspect": export_inspect}[format_name](items, target)
-    results.print(f"{len(items)} items are in {target}", soft_wrap=True)
+    results.print(f"{counted(len(items), 'item')} written to {target}", soft_wrap=True)
 
 
 def _resolved(place: Location) -> str:

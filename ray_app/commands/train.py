@@ -7,6 +7,7 @@ import typer
 
 from epiqal.config import load_config
 from epiqal.storage import Location
+from epiqal.words import counted
 from ray_app.commands.options import Changes, ConfigName
 from ray_app.connection import connect
 from ray_app.console import results
@@ -37,7 +38,7 @@ def train(
         bases = [spec for name, spec in settings.models.items() if name == settings.training.model]
         faults = unshared(folder, model_files(bases)) + ask_a_worker(lambda: lacking(settings))
         trained = run_training(task.value, Location.of(data), settings, folder, cluster_nodes(), watch, faults)
-    title = f"On {trained.data['test'].articles} held-out articles, with 95% intervals"
+    title = f"On {counted(trained.data['test'].articles, 'held-out article')}, with 95% intervals"
     compared = table(title, "", "n", "untuned base", "tuned", "difference")
     for row in trained.results:
         compared.add_row(row.measure, str(row.n), shown(row.base), shown(row.tuned), shown(row.gain, signed=True))
