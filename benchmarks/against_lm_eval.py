@@ -20,7 +20,9 @@ EPIQAL = [sys.executable, "-m", "ray_app.cli"]
 VLLM_ARGS = {"enforce_eager": True, "kv_cache_memory_bytes": 2**31}
 # lm-eval's own command line, with vLLM's counts of its prompts' tokens added up.
 LM_EVAL_COUNTING = """
-import atexit, sys, vllm
+import importlib.metadata, vllm
+version = importlib.metadata.version  # a build of vLLM for CPUs may be installed under another name
+importlib.metadata.version = lambda name: vllm.__version__ if name == "vllm" else version(name)
 from lm_eval.__main__ import cli_evaluate
 generate, computed = vllm.LLM.generate, []
 def counting(*args, **kwargs):
@@ -65,9 +67,6 @@ def main(data: str, backend: str, articles: str = "4") -> None:
         model |= {"engine": "vllm", "engine_args": VLLM_ARGS} if backend == "vllm" else {"engine": "transformers"}
         config = {"models": {"model": model}, "evaluation": {"models": ["model"], "chain_of_thought": "without"}}
         (folder / "config.yaml").write_text(json.dumps(config))
-        ours, _ = timed(*EPIQAL, "evaluate", items, "--config", folder / "config.yaml", "--out", folder / "ours")
-        used = json.loads((folder / "ours/stats.json").read_text())["models"]["model"]
-        print(f"ours: {ours:.0f} s, {used['prompt_tokens'] - used['cached_tokens']:,} prompt tokens computed")
 
         arguments = {"pretrained": CHAT, "dtype": "float32"}
         if backend == "vllm":
@@ -80,6 +79,9 @@ def main(data: str, backend: str, articles: str = "4") -> None:
         print(
             f"lm-eval {backend}: {theirs:.0f} s", *(line for line in said.splitlines() if line.startswith("computed"))
         )
+        ours, _ = timed(*EPIQAL, "evaluate", items, "--config", folder / "config.yaml", "--out", folder / "ours")
+        used = json.loads((folder / "ours/stats.json").read_text())["models"]["model"]
+        print(f"ours: {ours:.0f} s, {used['prompt_tokens'] - used['cached_tokens']:,} prompt tokens computed")
         print(f"ours is {theirs / ours:.1f} times faster")
 
 

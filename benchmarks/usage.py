@@ -20,7 +20,7 @@ def memory_samples(*, with_children: bool = False) -> Iterator[list[int]]:
     samples = [driver.memory_info().rss]
 
     def sample() -> None:
-        while not finished.wait(3 if with_children else 0.02):
+        while not finished.wait(3 if with_children else 0.1):
             with suppress(psutil.Error):
                 if with_children:
                     samples.append(sum(each.memory_full_info().pss for each in (driver, *driver.children(True))))

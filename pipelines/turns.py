@@ -28,6 +28,7 @@ from pipelines.dashboard import count_usage, count_work
 from pipelines.placement import Stop, Turn, plan_turns
 
 _DEATHS_IN_A_ROW = 3  # with no shard finished between them
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000  # at the usual 700, a shard's many small records are walked again and again
 
 
 def shard_size(articles: int, most: int) -> int:
@@ -72,7 +73,7 @@ class _Worker:
         self._reported: Any = None
         self._runner = Runner(job.model, replies, self._report) if job.model else None
         self._failure: dict[str, Any] = {}
-        gc.freeze()  # else each shard's many small records set off collections that walk all of Ray's imports
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
     def _report(self, usage: Usage) -> None:
         assert self._job.model

@@ -148,9 +148,9 @@ class Engine:
     def reply(self, request):
         kind = kind_of(request.prompt)
         self.record(kind=kind, prompt=request.prompt, n=request.n)
-        samples = []
+        samples, fixed = [], self.spec.engine_args.get("says", {}).get(kind)
         for number in range(request.n):
-            said = self.script(self.spec.model, request, number) or self.spec.engine_args.get("says", {}).get(kind)
+            said = self.script(self.spec.model, request, number) or fixed
             if isinstance(said, Reply):
                 return said
             said = said[number % len(said)] if isinstance(said, list) else said or reply_to(request.prompt)
