@@ -20,9 +20,14 @@ EPIQAL = [sys.executable, "-m", "ray_app.cli"]
 VLLM_ARGS = {"enforce_eager": True, "kv_cache_memory_bytes": 2**31}
 # lm-eval's own command line, with vLLM's counts of its prompts' tokens added up.
 LM_EVAL_COUNTING = """
-import importlib.metadata, vllm
+import importlib.metadata, os
+from unittest import mock
+os.environ["VLLM_ENABLE_V1_MULTIPROCESSING"] = "0"  # as on our side
+import vllm
+from vllm.platforms import current_platform
 version = importlib.metadata.version  # a build of vLLM for CPUs may be installed under another name
-importlib.metadata.version = lambda name: vllm.__version__ if name == "vllm" else version(name)
+with mock.patch("importlib.metadata.version", lambda name: vllm.__version__ if name == "vllm" else version(name)):
+    import lm_eval.models.vllm_causallms
 from lm_eval.__main__ import cli_evaluate
 generate, computed = vllm.LLM.generate, []
 def counting(*args, **kwargs):
