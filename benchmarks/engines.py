@@ -122,7 +122,7 @@ class FixedLengthVllm(VllmEngine):
         if self._replay:
             self._said[ticket] = [self._replay.reply(request.prompt, sample) for sample in range(request.n)]
             request = replace(request, max_tokens=max(reply_tokens(request, text) for text in self._said[ticket]))
-        super().submit(ticket, replace(request, schema=None, choices=None, pattern=None))
+        super().submit(ticket, replace(request, schema=None, pattern=None))
 
     def _sampling(self, running, sample):
         sampling = super()._sampling(running, sample)

@@ -6,6 +6,7 @@ SmolLM2-135M plays a panel of one generator, two checkers and a pool of one. Eac
 """
 
 import multiprocessing
+import os
 import shutil
 import sys
 import tempfile
@@ -46,6 +47,7 @@ def serve_load(load: Load) -> float:
 
 
 def main(data: str, subsets: str = "A,B,C") -> None:
+    os.environ.setdefault("VLLM_LOGGING_LEVEL", "ERROR")
     released = str(Path(data, "released").absolute())
     long_enough = [each for each in research_articles(Path(data)) if each.withheld and len(encode(each.text)) >= 2500]
     articles = sorted(long_enough, key=lambda article: len(encode(article.text)))[:2]
@@ -69,7 +71,10 @@ def main(data: str, subsets: str = "A,B,C") -> None:
         ours = time.monotonic() - started
         used = RunFolder(run, "build").invocations()[-1].models.values()
         ours_loaded = sum(each.seconds - each.load_seconds for each in used)
-        print(f"ours: {ours:.0f} s, {ours_loaded:.0f} s of it in loaded models; {funnel.kept} items; {list(used)}")
+        print(
+            f"ours: {ours:.0f} s, {ours_loaded:.0f} s of it in loaded models; {funnel.kept} items; {len(used)} models",
+            flush=True,
+        )
 
     started = time.monotonic()
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as processes:

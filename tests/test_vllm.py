@@ -3,6 +3,7 @@
 import importlib.metadata
 import importlib.util
 import json
+import math
 import os
 import shutil
 import subprocess
@@ -17,6 +18,7 @@ import pytest
 
 from epiqal.engines.base import Request, generate
 from epiqal.engines.loading import pin
+from epiqal.engines.choices import draw
 from epiqal.engines.openai_engine import OpenAIEngine
 from epiqal.engines.spec import ModelSpec
 from epiqal.errors import UserError
@@ -65,6 +67,16 @@ def check_constraints_and_limits(engine):
     assert vote.samples[0].logprobs and json.loads(as_json.samples[0].text)["ward"] in ("Harbour", "Mill")
     assert patterned.samples[0].text in ("Answer: A", "Answer: B") and long.failure == "too_long"
     assert as_json.cached_tokens > as_json.prompt_tokens / 2
+
+
+@pytest.mark.parametrize(
+    ("temperature", "top_p", "shares"),
+    [(1, 1, [0.6, 0.3, 0.1]), (0.5, 1, [36 / 46, 9 / 46, 1 / 46]), (1, 0.8, [2 / 3, 1 / 3, 0]), (0, 1, [1, 0, 0])],
+)
+def test_choices_are_drawn_as_the_model_would_sample_them(temperature, top_p, shares):
+    logprobs = {"C": math.log(0.01), "A": math.log(0.06), "B": math.log(0.03)}
+    drawn = draw(Request("", 1, temperature, top_p, n=4000), logprobs)
+    assert [drawn.count(choice) / 4000 for choice in "ABC"] == pytest.approx(shares, abs=0.02)
 
 
 @needs_vllm

@@ -8,6 +8,7 @@ from typing import Any
 
 from epiqal.engines.base import TOP_LOGPROBS, Reply, Request, Sample
 from epiqal.engines.chat import ChatEncoder
+from epiqal.engines.choices import draw
 from epiqal.engines.spec import ModelSpec
 from epiqal.errors import import_extra
 
@@ -27,6 +28,11 @@ class _Running:
     prompt_tokens: int
     choices: dict[int, str] | None
     outputs: dict[int, Any] = field(default_factory=dict)
+
+    @property
+    def sequences(self) -> int:
+        """One-token choices are all drawn here, from the log-probabilities of one sequence."""
+        return 1 if self.choices else self.request.n
 
 
 class VllmEngine:
@@ -61,7 +67,7 @@ class VllmEngine:
         running = _Running(request, len(token_ids), self._encoder.single_tokens(request.choices))
         self._running[ticket] = running
         # With its own `n`, vLLM reports the cache hits of one sample only. Apart, the samples still share the prefix.
-        for sample in range(request.n):
+        for sample in range(running.sequences):
             self._engine.add_request(
                 f"{ticket}/{sample}",
                 {"prompt_token_ids": token_ids},
@@ -73,19 +79,21 @@ class VllmEngine:
         from vllm.sampling_params import RequestOutputKind, StructuredOutputsParams
 
         request = running.request
-        constraint: dict[str, Any] = {}
         if running.choices:
-            constraint = {"allowed_token_ids": list(running.choices)}
-        elif request.choices:
+            return self._vllm.SamplingParams(
+                max_tokens=1,
+                temperature=0,
+                logprob_token_ids=list(running.choices),
+                output_kind=RequestOutputKind.FINAL_ONLY,
+            )
+        constraint: dict[str, Any] = {}
+        if request.choices:
             constraint = {"structured_outputs": StructuredOutputsParams(choice=list(request.choices))}
         elif request.schema or request.pattern:
             constraint = {"structured_outputs": StructuredOutputsParams(json=request.schema, regex=request.pattern)}
-        if request.logprobs:
-            constraint |= (
-                {"logprob_token_ids": list(running.choices)} if running.choices else {"logprobs": TOP_LOGPROBS}
-            )
         return self._vllm.SamplingParams(
-            max_tokens=1 if running.choices else request.max_tokens,
+            max_tokens=request.max_tokens,
+            logprobs=TOP_LOGPROBS if request.logprobs else None,
             temperature=request.temperature,
             top_p=request.top_p,
             seed=request.seed + sample,
@@ -101,7 +109,7 @@ class VllmEngine:
                 ticket, sample = map(int, output.request_id.split("/"))
                 running = self._running[ticket]
                 running.outputs[sample] = output
-                if len(running.outputs) == running.request.n:
+                if len(running.outputs) == running.sequences:
                     self._finished.append((ticket, _reply(self._running.pop(ticket))))
         finished, self._finished = self._finished, []
         return finished
@@ -134,18 +142,14 @@ def engine_arguments(spec: ModelSpec, lora_rank: int = 0) -> dict[str, Any]:
 
 
 def _reply(running: _Running) -> Reply:
-    outputs = [running.outputs[sample] for sample in range(running.request.n)]
+    outputs = [running.outputs[sample] for sample in range(running.sequences)]
     completions = [output.outputs[0] for output in outputs]
     if any(completion.finish_reason not in ("stop", "length") for completion in completions):
         return Reply(failure="failed", detail=f"vLLM ended the request: {completions[0].finish_reason}")
-    samples = [
-        Sample(
-            text=running.choices[completion.token_ids[0]] if running.choices else completion.text,
-            finish="stop" if running.choices else completion.finish_reason,
-            logprobs=_logprobs(completion.logprobs[0], running.choices) if completion.logprobs else None,
-        )
-        for completion in completions
-    ]
+    if running.choices:
+        samples = _chosen(running.request, running.choices, completions[0].logprobs[0])
+    else:
+        samples = [Sample(text=each.text, finish=each.finish_reason, logprobs=_top(each)) for each in completions]
     # The prompt counts once, and what any of the samples had to compute counts as not cached.
     computed = sum(running.prompt_tokens - (output.num_cached_tokens or 0) for output in outputs)
     prompt_tokens = max(running.prompt_tokens, computed)
@@ -153,11 +157,16 @@ def _reply(running: _Running) -> Reply:
         samples=samples,
         prompt_tokens=prompt_tokens,
         cached_tokens=prompt_tokens - computed,
-        generated_tokens=sum(len(completion.token_ids) for completion in completions),
+        generated_tokens=len(samples) if running.choices else sum(len(each.token_ids) for each in completions),
     )
 
 
-def _logprobs(entries: dict[int, Any], choices: dict[int, str] | None) -> dict[str, float]:
-    if choices:
-        return {choice: entries[token].logprob for token, choice in choices.items() if token in entries}
-    return {entry.decoded_token: entry.logprob for entry in reversed(entries.values())}
+def _chosen(request: Request, choices: dict[int, str], entries: dict[int, Any]) -> list[Sample]:
+    logprobs = {choice: entries[token].logprob for token, choice in choices.items()}
+    return [Sample(text=text, logprobs=logprobs if request.logprobs else None) for text in draw(request, logprobs)]
+
+
+def _top(completion: Any) -> dict[str, float] | None:
+    if not completion.logprobs:
+        return None
+    return {entry.decoded_token: entry.logprob for entry in reversed(completion.logprobs[0].values())}
