@@ -17,8 +17,8 @@ import psutil
 import pytest
 
 from epiqal.engines.base import Request, generate
-from epiqal.engines.loading import pin
 from epiqal.engines.choices import draw
+from epiqal.engines.loading import pin
 from epiqal.engines.openai_engine import OpenAIEngine
 from epiqal.engines.spec import ModelSpec
 from epiqal.errors import UserError
