@@ -62,7 +62,7 @@ def test_a_local_build_connects_only_to_loopback(bench):
 @pytest.mark.slow
 def test_models_get_only_the_gpus_in_cuda_visible_devices(bench):
     articles = scripted.write_articles(bench.folder / "articles.jsonl", range(1))
-    models = {name: bench.model(name, gpus=1, cpus=0.5) for name in ("writer", "first")}
+    models = {name: bench.model(name, gpus=1) for name in ("writer", "first")}
     config = bench.config_file(models=models, checking={"models": ["writer", "first"]})
     with_pretend_gpus = "from ray_app import cli, connection\nwith connection.connect(num_gpus=2): cli.main()"
     command = [sys.executable, "-c", with_pretend_gpus, "build", articles, "--config", config, "--out", bench.run]
