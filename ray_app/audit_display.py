@@ -37,10 +37,10 @@ def show_audit(audits: dict[str, SubsetAudit]) -> None:
             results.print(f"Evidence found in the document: {audit.evidence_found} of {audit.evidence} ({share:.1%})")
         if audit.topics:
             topic, count = audit.topics.most_common(1)[0]
-            results.print(f"Topics: {len(audit.topics)}; the commonest has {count} items ({topic})")
+            results.print(f"Topics: {len(audit.topics)}; the commonest has {counted(count, 'item')} ({topic})")
         if audit.without_options:
             results.print(f"Left out for having no options: {audit.without_options}")
-        for finding in list(findings(audit)) or ["No cue was found."]:
+        for finding in list(findings(audit)) or [_no_cue(audit.n)]:
             results.print(finding, style="bold")
         results.print()
 
@@ -67,9 +67,12 @@ def warn_of_cues(run: Location) -> None:
     warnings = [
         f"warning: subset {subset}. {finding}" for subset, audit in audits.items() for finding in findings(audit)
     ]
-    few = any(audit.n < _FEW_ITEMS for audit in audits.values())
-    for line in warnings or [f"The audit found no cue{', though so few items could hide one' if few else ''}."]:
+    for line in warnings or [_no_cue(min((audit.n for audit in audits.values()), default=0))]:
         progress.print(line)
+
+
+def _no_cue(items: int) -> str:
+    return f"The audit found no cue{', though so few items could hide one' if items < _FEW_ITEMS else ''}."
 
 
 def _spread(counts: Counter[int]) -> str:
