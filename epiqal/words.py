@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Set
 from functools import lru_cache
 
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
@@ -40,7 +41,7 @@ def coverage(text: str, within: str) -> float:
     return len(wanted & {*terms(within), *words(within)}) / len(wanted) if wanted else 0.0
 
 
-def overlap(first: set[str], second: set[str]) -> float:
+def overlap(first: Set[object], second: Set[object]) -> float:
     """Jaccard's index."""
     return len(first & second) / len(first | second) if first or second else 1.0
 

@@ -1,0 +1,34 @@
+"""The index of near-duplicate questions."""
+
+import random
+from unittest import mock
+
+from epiqal import duplicates
+from epiqal.items import Question
+from epiqal.words import overlap, terms
+from tests.scripted import made_up
+
+
+def question(number, text):
+    return Question(id=str(number), question=text, options=["yes"], answer=[0])
+
+
+def test_it_finds_what_comparing_every_pair_finds():
+    chance, index, kept = random.Random(0), duplicates.NearDuplicates(), []
+    vocabulary = made_up(chance, 14).split()
+    for number in range(400):
+        text = " ".join(chance.sample(vocabulary, chance.randint(3, 10)))
+        held = set(terms(f"{text} yes"))
+        repeats = any(overlap(held, other) >= duplicates.SIMILAR for other in kept)
+        assert (index.earlier_twin(question(number, text)) is not None) == repeats
+        kept += [] if repeats else [held]
+    assert 50 < len(kept) < 350
+
+
+def test_words_that_every_question_has_do_not_make_it_compare_every_pair():
+    chance, index = random.Random(0), duplicates.NearDuplicates()
+    with mock.patch.object(duplicates, "overlap", wraps=overlap) as compared:
+        for number in range(500):
+            text = f"Which conclusions do the results of this cohort study support about {made_up(chance, 5)}?"
+            assert index.earlier_twin(question(number, text)) is None
+    assert compared.call_count < 500
