@@ -32,12 +32,6 @@ def sentence_spans(text: str) -> Iterator[Span]:
         yield Span(start=line.start() + start, end=line.end())
 
 
-def _occurrences(part: str, text: str) -> Iterator[int]:
-    at = -1
-    while (at := text.find(part, at + 1)) >= 0:
-        yield at
-
-
 class Document:
     """A text, indexed by sentence."""
 
@@ -103,13 +97,10 @@ class Document:
 
     def has_sentence_with(self, claim: str, share: float) -> bool:
         """Whether one sentence holds this share of the claim's terms."""
-        if not (wanted := set(terms(claim))) or not self.sentences:
+        if not (wanted := set(terms(claim))):
             return False
         # A term is the start of a word, so a search for it rules out most sentences cheaply.
-        folded, starts = self._folded
-        found: Counter[int] = Counter()
-        for term in wanted:
-            found.update({bisect_right(starts, at + 1) - 1 for at in _occurrences(f" {term}", folded)})
+        found = Counter(place for term in wanted for place, worded in enumerate(self._worded) if term in worded)
         likely = (self.sentences[place] for place, count in found.items() if count / len(wanted) >= share)
         return any(len(wanted & set(terms(self[span]))) / len(wanted) >= share for span in likely)
 

@@ -96,18 +96,18 @@ class Location:
             return
         partial = Path(f"{self.path}.{uuid.uuid4().hex[:8]}.partial")
         try:
-            with _create(partial) as stream:
+            partial.parent.mkdir(parents=True, exist_ok=True)
+            with partial.open("wb") as stream:
                 yield stream
                 if durable:
                     stream.flush()
                     os.fsync(stream.fileno())
             partial.replace(self.path)
-        except BaseException as error:
+        except OSError as error:
+            raise UserError(f"{self}: cannot be written: {error.strerror or error}") from None
+        finally:
             with suppress(OSError):
                 partial.unlink()
-            if isinstance(error, OSError):
-                raise UserError(f"{self}: cannot be written: {error.strerror or error}") from None
-            raise
 
     def write(self, content: bytes | str, *, durable: bool = False) -> None:
         with self.writing(durable=durable) as stream:
@@ -132,11 +132,3 @@ class Location:
             self.filesystem.delete_dir(self.path)
         elif self.is_file():
             self.filesystem.delete_file(self.path)
-
-
-def _create(file: Path) -> BinaryIO:
-    try:
-        return file.open("wb")
-    except FileNotFoundError:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        return file.open("wb")
