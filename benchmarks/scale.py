@@ -3,7 +3,7 @@
 Usage: python -m benchmarks.scale [SIZE]...
 
 The articles are 5,000 made-up words, the median length of the real ones. Three models check, three are the pool, and
-all three subsets are built. Each size runs in a fresh process; the scripted engine's own time is counted too.
+all three subsets are built. Each size runs in a fresh process. The CPU time includes the scripted engine's.
 """
 
 import json
@@ -24,10 +24,20 @@ PANEL = ["first", "second", "third"]
 SENTENCES = 280
 
 
+class TimedEngine(scripted.Engine):
+    def collect(self):
+        started = time.thread_time()
+        replies = super().collect()
+        with Path(self.spec.engine_args["times"]).open("a") as file:
+            file.write(f"{time.thread_time() - started}\n")
+        return replies
+
+
 def config_file(folder: Path) -> Path:
+    engine = {"engine": "benchmarks.scale:TimedEngine", "engine_args": {"times": str(folder / "engine-times")}}
     (folder / "glossary.csv").write_text("term,definition\nmarsh fever,An illness of wet places.\n")
     config = {
-        "models": {name: {"model": name, "engine": "tests.scripted:Engine"} for name in PANEL},
+        "models": {name: {"model": name} | engine for name in PANEL},
         "generation": {"models": PANEL[:1]},
         "checking": {"models": PANEL},
         "difficulty": {"models": PANEL, "glossaries": ["glossary.csv"]},
@@ -36,7 +46,7 @@ def config_file(folder: Path) -> Path:
     return folder / "config.yaml"
 
 
-def measure(size: int) -> tuple[float, float, float, int]:
+def measure(size: int) -> str:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         for start in range(0, size, 100):
@@ -51,15 +61,16 @@ def measure(size: int) -> tuple[float, float, float, int]:
 
             started, cpu_before = time.monotonic(), cpu_seconds()
             funnel = build([str(folder / "in")], config, Location.of(folder / "run"), None, lambda progress: None)
-            return time.monotonic() - started, cpu_seconds() - cpu_before, max(memory) / 1e6, funnel.kept
+            wall, cpu = time.monotonic() - started, 1000 * (cpu_seconds() - cpu_before) / size
+        engine = 1000 * sum(map(float, (folder / "engine-times").read_text().split())) / size
+    return f"{size:8}  {funnel.kept:5}  {wall:6.0f}  {cpu:17.0f}  {engine:18.0f}  {max(memory) / 1e6:16.0f}"
 
 
 def main(*sizes: str) -> None:
-    print("articles  items  wall s  CPU ms an article  driver's peak MB")
+    print("articles  items  wall s  CPU ms an article  of it the engine's  driver's peak MB")
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as processes:
         for size in list(map(int, sizes)) or [1000, 10_000]:
-            wall, cpu, memory, items = processes.submit(measure, size).result()
-            print(f"{size:8}  {items:5}  {wall:6.0f}  {1000 * cpu / size:17.0f}  {memory:16.0f}", flush=True)
+            print(processes.submit(measure, size).result(), flush=True)
 
 
 if __name__ == "__main__":
