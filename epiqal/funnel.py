@@ -134,10 +134,11 @@ def _count_written(config: Config, funnel: Funnel, work: Work) -> None:
             subset.options["not_needed" if skipped else band] += 1
         votes = [vote for option in draft.options for vote in option.votes]
         votes += [vote for stem in draft.stems for vote in stem.votes]
-        for vote in votes:
-            funnel.replies.setdefault(vote.model, Counter())[vote.failure or "usable"] += 1
-        for given in (given for stem in draft.stems for given in stem.pool):
-            funnel.replies.setdefault(given.model, Counter())[given.status if given.answer is None else "usable"] += 1
+        replies = Counter((vote.model, vote.failure or "usable") for vote in votes)
+        pool = [given for stem in draft.stems for given in stem.pool]
+        replies.update((given.model, given.status if given.answer is None else "usable") for given in pool)
+        for (model, outcome), count in replies.items():
+            funnel.replies.setdefault(model, Counter())[outcome] += count
 
 
 def _count_kept(subset: SubsetFunnel, item: Item) -> None:

@@ -106,6 +106,8 @@ def parse_answer(sample: Sample, option_count: int) -> list[int]:
 
 def parse_verdict(sample: Sample) -> bool:
     """Yes or No: as the final line, or else as the first word. A one-word vote may be cut off after its word."""
+    if sample.text in ("Yes", "No"):  # as a constrained engine always replies
+        return sample.text == "Yes"
     first = re.match(r"\W*(yes|no)(?:\s*$|[.,!*\n])", sample.text, re.I)
     if first and not re.search(r"think\w*>|\b(answer|verdict)\W*:", sample.text, re.I):
         return first[1].lower() == "yes"

@@ -4,7 +4,7 @@ from functools import cache, cached_property
 from importlib import resources
 from typing import Any, Self
 
-from jinja2 import DictLoader, StrictUndefined, TemplateError, TemplateSyntaxError, meta
+from jinja2 import DictLoader, StrictUndefined, Template, TemplateError, TemplateSyntaxError, meta
 from jinja2.sandbox import SandboxedEnvironment
 
 from epiqal.errors import UserError
@@ -22,6 +22,13 @@ def _environment(sources: tuple[tuple[str, str], ...]) -> SandboxedEnvironment:
     )
     environment.globals["letters"] = LETTERS
     return environment
+
+
+@cache
+def _template(sources: tuple[tuple[str, str], ...], name: str) -> Template:
+    template = _environment(sources).get_template(name + _SUFFIX)
+    template.globals = dict(template.globals)  # each rendering copies them, which is slow for Jinja's ChainMap
+    return template
 
 
 class Prompts:
@@ -56,7 +63,7 @@ class Prompts:
 
     def instruction(self, name: str, /, **values: Any) -> str:
         try:
-            return _environment(self._sources).get_template(name + _SUFFIX).render(values).strip()
+            return _template(self._sources, name).render(values).strip()
         except TemplateError as error:
             raise UserError(f"the prompt {name}{_SUFFIX} cannot be rendered: {error}") from None
 

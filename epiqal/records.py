@@ -1,5 +1,6 @@
 """What passes between the stages of a build."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import BaseModel
@@ -26,7 +27,8 @@ class Drop(BaseModel):
     detail: str = ""
 
 
-class Vote(BaseModel):
+@dataclass(slots=True, kw_only=True)  # an article has hundreds, and a pydantic model is slow to make and to change
+class Vote:
     model: str
     blind: bool | None = None  # whether the blind judgement agreed with the label
     keep: bool | None = None  # None while outstanding, or when the early stop made it needless

@@ -5,7 +5,8 @@ one", "pick the longest" nor "pick the first" does better than chance.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations, compress, islice, tee
+from itertools import combinations, compress, islice
+from typing import TypeVar
 
 from epiqal.hashing import random_of
 from epiqal.records import Draft, Option, Plan
@@ -13,6 +14,7 @@ from epiqal.settings import Config
 from epiqal.words import terms
 
 _MOST_SETS = 20_000  # the default settings give about a hundred
+Member = TypeVar("Member")
 
 
 def plan_item(config: Config, item_id: str) -> Plan:
@@ -52,19 +54,15 @@ def select(config: Config, draft: Draft, options: Sequence[Option]) -> list[Opti
     labels_by_length = random.sample([True] * wanted + [False] * (count - wanted), count)
     order = random.sample(range(count), count)
     wins_by_overlap = random.random() < wanted / count
-    sets: Iterator[list[Option]] = (
-        [[*answers, *others][place] for place in order]
-        for answers in combinations(correct, wanted)
-        for others in combinations(distractors, count - wanted)
-    )
+    sets = _sets(correct, distractors, wanted, count)
     if not config.options.balance_length:
-        return next(sets)
-    sets, again = tee(islice(sets, _MOST_SETS))
+        return _in_order(next(sets), order)
+    lengths = [len(option.text) for option in correct], [len(option.text) for option in distractors]
     # An item must be able to meet its plan's mirror image too. Else a generator whose correct options run long would
     # lose only the items planned otherwise, and the survivors would favour the longest.
-    if not any(_ranks_as(chosen, labels_by_length[::-1]) for chosen in again):
+    if not any(_ranking_as(*lengths, labels_by_length[::-1])):
         return "length_plan_not_met"
-    fitting = (chosen for chosen in sets if _ranks_as(chosen, labels_by_length))
+    fitting = (_in_order(chosen, order) for chosen in compress(sets, _ranking_as(*lengths, labels_by_length)))
     asked = set(terms(draft.question))
     echoes = {option.id: len(asked & set(terms(option.text))) for option in options}
     fallback = None
@@ -76,8 +74,24 @@ def select(config: Config, draft: Draft, options: Sequence[Option]) -> list[Opti
     return fallback or "length_plan_not_met"
 
 
-def _ranks_as(options: Sequence[Option], labels_by_length: Sequence[bool]) -> bool:
-    """Options of one length may stand in any order, since length cannot tell them apart."""
-    lengths = sorted([len(option.text) for option in options], reverse=True)
-    of_correct = sorted([len(option.text) for option in options if option.correct], reverse=True)
-    return of_correct == list(compress(lengths, labels_by_length))
+def _sets(
+    correct: Sequence[Member], distractors: Sequence[Member], wanted: int, count: int
+) -> Iterator[tuple[Member, ...]]:
+    """The ways to fill an item, each with its correct members first."""
+    every = (
+        answers + others
+        for answers in combinations(correct, wanted)
+        for others in combinations(distractors, count - wanted)
+    )
+    return islice(every, _MOST_SETS)
+
+
+def _in_order(options: Sequence[Option], order: Sequence[int]) -> list[Option]:
+    return [options[place] for place in order]
+
+
+def _ranking_as(correct: Sequence[int], distractors: Sequence[int], labels_by_length: Sequence[bool]) -> Iterator[bool]:
+    """For each set of these lengths, whether it meets the plan. Options of one length may stand in any order."""
+    wanted, shortest_first = sum(labels_by_length), labels_by_length[::-1]
+    for lengths in _sets(correct, distractors, wanted, len(labels_by_length)):
+        yield sorted(lengths[:wanted]) == list(compress(sorted(lengths), shortest_first))

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _WORD = re.compile(rf"{_NUMBER.pattern}|[^\W\d_]+")
+_ASCII_WORD = re.compile(rf"[a-z]+|{_NUMBER.pattern}", re.ASCII)  # the same words, found faster
 _STEM_LETTERS = 6
 _FUNCTION_WORDS = frozenset(
     re.findall(
@@ -19,6 +20,8 @@ _FUNCTION_WORDS = frozenset(
 
 
 def words(text: str) -> list[str]:
+    if text.isascii():
+        return _ASCII_WORD.findall(text.lower())
     return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
 
 

@@ -18,13 +18,13 @@ from ray.util.placement_group import PlacementGroup, placement_group, remove_pla
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 from epiqal.errors import EpiqalError, UserError
-from epiqal.jobs import Job, Tally
+from epiqal.jobs import Job
 from epiqal.progress import Progress, Watcher
 from epiqal.resources import Resources
 from epiqal.storage import Location
 from epiqal.waves import Runner, Usage
 from pipelines.cluster import cluster_nodes, on_node
-from pipelines.dashboard import count_usage, count_work
+from pipelines.ledger import UsageLedger, update_usage
 from pipelines.placement import Stop, Turn, plan_turns
 
 _DEATHS_IN_A_ROW = 3  # with no shard finished between them
@@ -35,34 +35,6 @@ def shard_size(articles: int, most: int) -> int:
     """Small enough that every GPU or node gets a shard."""
     nodes = cluster_nodes()
     return max(min(most, -(-articles // max(int(sum(node.gpus for node in nodes)), len(nodes)))), 1)
-
-
-class UsageLedger:
-    """Adds up usage as it happens, so that a dead actor's share is not lost with it."""
-
-    def __init__(self) -> None:
-        self._usage: dict[str, Usage] = {}
-        self._work: list[tuple[str, Tally]] = []
-
-    def add(self, model: str, usage: Usage) -> None:
-        self._usage[model] = self._usage.get(model, Usage()) + usage
-
-    def add_work(self, stage: str, tally: Tally) -> None:
-        self._work.append((stage, tally))
-
-    def read(self) -> tuple[dict[str, Usage], list[tuple[str, Tally]]]:
-        """The total usage, and the work since the last reading."""
-        work, self._work = self._work, []
-        return self._usage, work
-
-
-def _update(usage: dict[str, Usage], ledger: Any) -> None:
-    totals, work = ray.get(ledger.read.remote(), timeout=30)
-    for model, total in totals.items():
-        count_usage(model, total, usage.get(model, Usage()))
-    for stage, tally in work:
-        count_work(stage, tally)
-    usage.update(totals)
 
 
 class _Worker:
@@ -106,7 +78,7 @@ def run_jobs(jobs: Sequence[Job], shards: int, replies: Location, usage: dict[st
             with _watched(activity, unfinished, ledger, usage, watch):
                 _take_turn(turn, unfinished, replies, ledger, watch)
     finally:
-        _update(usage, ledger)
+        update_usage(usage, ledger)
         ray.kill(ledger)
 
 
@@ -157,7 +129,7 @@ def _watched(
 
     def show() -> None:
         while not ended.wait(1):
-            _update(usage, ledger)
+            update_usage(usage, ledger)
             watch(Progress(activity, shards - len(unfinished), shards, sum(usage.values(), Usage())))
 
     watch(Progress(activity, 0, shards))

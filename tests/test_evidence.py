@@ -1,10 +1,13 @@
+import random
+import string
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from epiqal.evidence import Document
 from epiqal.excerpt import estimate_tokens, excerpt
-from epiqal.words import wording
+from epiqal.words import wording, words
 from tests import scripted
 
 SENTENCES = [
@@ -67,3 +70,10 @@ def test_a_claim_is_found_in_one_sentence_by_whole_terms():
     assert document.has_sentence_with("Malaria's incidence was lowered by nets", 1)
     assert document.has_sentence_with("Nets were inspected in every village", 0.75)
     assert not document.has_sentence_with("Nets were inspected in every village", 0.8)
+
+
+def test_ascii_text_has_the_same_words_as_any_other():
+    chance = random.Random(0)
+    for _ in range(300):
+        text = "".join(chance.choices(string.printable + "0.,1 _", k=40))
+        assert words(text) == words(f"{text} é")[:-1]
