@@ -13,11 +13,17 @@ def cpu_seconds() -> float:
     return times.user + times.nice + times.system
 
 
+def _own_memory(process: psutil.Process) -> int:
+    """Less the pages of mapped files: the kernel drops idle ones, which would hide the growth of a long run."""
+    memory = process.memory_info()
+    return memory.rss - getattr(memory, "shared", 0)
+
+
 @contextmanager
 def memory_samples(*, with_children: bool = False) -> Iterator[list[int]]:
     """Of this process; or the proportional memory of it and all that it started, which is slow to read."""
     driver, finished = psutil.Process(), threading.Event()
-    samples = [driver.memory_info().rss]
+    samples = [_own_memory(driver)]
 
     def sample() -> None:
         while not finished.wait(3 if with_children else 0.1):
@@ -25,7 +31,7 @@ def memory_samples(*, with_children: bool = False) -> Iterator[list[int]]:
                 if with_children:
                     samples.append(sum(each.memory_full_info().pss for each in (driver, *driver.children(True))))
                 else:
-                    samples.append(driver.memory_info().rss)
+                    samples.append(_own_memory(driver))
 
     threading.Thread(target=sample).start()
     try:
