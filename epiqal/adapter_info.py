@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, JsonValue, PlainSerializer
 
 from epiqal.hashing import digest
-from epiqal.items import Versioned
 from epiqal.storage import Location
+from epiqal.stored import Versioned
 from epiqal.textfiles import read_json
 from epiqal.words import words
 

@@ -13,9 +13,10 @@ from epiqal.duplicates import NearDuplicates
 from epiqal.errors import UserError
 from epiqal.evidence import Document
 from epiqal.guessing import RULES, chance, expected_match
-from epiqal.items import FORMAT_VERSION, Question, read_benchmark
+from epiqal.items import Question, read_benchmark
 from epiqal.proportions import wilson_interval
 from epiqal.storage import Location
+from epiqal.stored import FORMAT_VERSION
 from epiqal.words import wording
 
 _FALSE_ALARMS = 0.05  # per subset, shared among the rules that can differ from their chance

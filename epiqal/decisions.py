@@ -9,8 +9,8 @@ from typing import Literal, Self
 
 from pydantic import AwareDatetime, Field
 
-from epiqal.items import Versioned
 from epiqal.records import Draft
+from epiqal.stored import Versioned
 
 Verdict = Literal["accept", "reject", "discard"]
 

@@ -7,8 +7,9 @@ from pathlib import Path
 from epiqal.engines.spec import ModelSpec
 from epiqal.funnel import Funnel
 from epiqal.jobs import schedule
-from epiqal.run_folder import RunFolder, read_stored
+from epiqal.run_folder import RunFolder
 from epiqal.settings import Config
+from epiqal.stored import read_stored
 from epiqal.subsets import SUBSETS
 from epiqal.waves import Usage
 

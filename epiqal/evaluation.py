@@ -19,11 +19,12 @@ from epiqal.predictions import Prediction
 from epiqal.prompting import Prompts
 from epiqal.provenance import Provenance
 from epiqal.roles import Builders
-from epiqal.run_folder import RunFolder, read_stored, write_lines, write_stored
+from epiqal.run_folder import RunFolder
 from epiqal.scoring import Score, score_records
 from epiqal.settings import Config, Evaluation
 from epiqal.statistics.traits import Traits
 from epiqal.storage import Location
+from epiqal.stored import read_stored, write_lines, write_stored
 from epiqal.textfiles import read_jsonl
 from epiqal.waves import Runner, Stage, together
 

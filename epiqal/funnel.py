@@ -11,13 +11,13 @@ from pydantic import BaseModel
 
 from epiqal.article import Article
 from epiqal.duplicates import NearDuplicates
-from epiqal.items import FORMAT_VERSION, Item
+from epiqal.items import Item
 from epiqal.records import Drop, Work
 from epiqal.review.store import WAITING, doubtful_drafts
-from epiqal.run_folder import write_lines, write_stored
 from epiqal.settings import Config
 from epiqal.shipping import Hold, settle
 from epiqal.storage import Location
+from epiqal.stored import FORMAT_VERSION, write_lines, write_stored
 from epiqal.votes import VoteRule
 
 

@@ -5,28 +5,14 @@ import os
 from collections.abc import Iterator
 from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, StrictInt, field_validator, model_validator
+from pydantic import BaseModel, Field, StrictInt, field_validator, model_validator
 
 from epiqal.errors import UserError
 from epiqal.hashing import digest
 from epiqal.records import Span
 from epiqal.storage import Location
+from epiqal.stored import Versioned, read_stored
 from epiqal.textfiles import decode, read_jsonl, validated
-
-FORMAT_VERSION = 1
-
-
-class Versioned(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-
-    format_version: int = FORMAT_VERSION
-
-    @field_validator("format_version")
-    @classmethod
-    def _not_newer(cls, version: int) -> int:
-        if version > FORMAT_VERSION:
-            raise ValueError(f"format {version} is newer than this epiqal, which reads up to {FORMAT_VERSION}: upgrade")
-        return version
 
 
 class Gold(Versioned):
@@ -117,6 +103,7 @@ def read_benchmark(place: Location, kind: type[Kind]) -> Iterator[Kind]:
     """From a run folder, an evaluation's folder, a JSON-lines file or the EpiQAL authors' final_qa.json."""
     file = place
     if file.is_folder():
+        read_stored(file / "run.json", Versioned)  # refuses a newer format
         held = [file / name for name in ("benchmark.jsonl", "items.jsonl", "final_qa.json") if (file / name).is_file()]
         if not held:
             raise UserError(f"{file} holds no benchmark.jsonl: its build has not finished")

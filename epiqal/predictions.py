@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, Self
 from pydantic import StrictInt, model_validator
 
 from epiqal.errors import UserError
-from epiqal.items import Versioned
 from epiqal.records import Status
 from epiqal.storage import Location
+from epiqal.stored import Versioned
 from epiqal.textfiles import open_text, read_jsonl, validated
 
 _OUR_KEYS = {"id", "model", "answer"}

@@ -6,8 +6,8 @@ from contextlib import suppress
 from importlib import metadata, resources
 from typing import Self
 
-from epiqal.items import Versioned
 from epiqal.storage import Location
+from epiqal.stored import Versioned
 from epiqal.textfiles import decode
 
 _PACKAGES = ("epiqal", "ray", "torch", "transformers", "vllm", "peft", "llguidance", "gliner", "numpy", "scipy")

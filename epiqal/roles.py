@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Self
 
-from epiqal.items import Versioned
 from epiqal.settings import Config
 from epiqal.storage import Location
+from epiqal.stored import Versioned
 from epiqal.subsets import SUBSETS
 from epiqal.textfiles import decode, parse_yaml, read_yaml, validated
 

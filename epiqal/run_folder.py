@@ -1,6 +1,5 @@
 """A build's or an evaluation's folder: its version, its lease, its pinned models and its costs."""
 
-import json
 import os
 import socket
 import threading
@@ -9,21 +8,20 @@ import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Literal
 
 import psutil
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from epiqal.config import config_error, dump_config
 from epiqal.engines.loading import Model, pin
 from epiqal.errors import UserError
-from epiqal.items import FORMAT_VERSION
 from epiqal.settings import Config
 from epiqal.storage import Location
+from epiqal.stored import FORMAT_VERSION, read_stored, write_stored
 from epiqal.waves import Usage
 
 LEASE_SECONDS = 60
-Stored = TypeVar("Stored", bound=BaseModel)
 Kind = Literal["build", "evaluation", "training"]
 
 
@@ -64,25 +62,6 @@ class Stats(Invocation):
     earlier: list[Invocation] = []
 
 
-def read_stored(file: Location, kind: type[Stored]) -> Stored | None:
-    """None if the file is absent or was cut short."""
-    try:
-        return kind.model_validate_json(file.read()) if file.is_file() else None
-    except ValidationError:
-        return None
-
-
-def write_stored(file: Location, record: BaseModel) -> None:
-    file.write(record.model_dump_json(indent=2) + "\n")
-
-
-def write_lines(file: Location, records: Iterable[BaseModel]) -> None:
-    with file.writing() as stream:
-        for record in records:
-            # In ASCII, because some readers split lines at Unicode's own separators.
-            stream.write(json.dumps(record.model_dump(mode="json")).encode() + b"\n")
-
-
 @dataclass(frozen=True)
 class RunFolder:
     root: Location
@@ -109,14 +88,9 @@ class RunFolder:
         names = [child.name for child in self.root.children() if not child.name.startswith(".")]
         if "run.json" not in names and (taken := set(names) & _OUR_NAMES):
             raise UserError(f"{self.root} is not a run folder, and its {min(taken)} would be overwritten")
-        marker = self._marker()
-        if marker.format_version > FORMAT_VERSION:
+        if (kind := self._marker().kind) != self.kind:
             raise UserError(
-                f"{self.root} has format {marker.format_version}; this epiqal reads up to {FORMAT_VERSION}: upgrade it"
-            )
-        if marker.kind != self.kind:
-            raise UserError(
-                f"{self.root} holds a run of another kind ({marker.kind}); give the {self.kind} its own folder"
+                f"{self.root} holds a run of another kind ({kind or 'not epiqal'}); give the {self.kind} its own folder"
             )
 
     def pin_models(self, config: Config, names: Iterable[str]) -> tuple[dict[str, Model], list[str]]:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from epiqal.engines.spec import ModelSpec, Settings
+from epiqal.stored import FORMAT_VERSION, FormatVersion
 
 SubsetName = Literal["A", "B", "C"]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -144,7 +145,7 @@ class Training(Settings):
 
 
 class Config(Settings):
-    format_version: Literal[1] = 1
+    format_version: FormatVersion = FORMAT_VERSION
     seed: int = 0
     subsets: Annotated[list[SubsetName], BeforeValidator(_listed), AfterValidator(_no_repeats)] = Field(
         ["A", "B", "C"], min_length=1

@@ -7,10 +7,11 @@ from epiqal.answering import answer
 from epiqal.article import Article
 from epiqal.asking import Asker
 from epiqal.difficulty import DifficultyRule
-from epiqal.items import Item, StemVersion, Versioned
+from epiqal.items import Item, StemVersion
 from epiqal.records import Band, Draft, Drop, Option, PoolAnswer, Stem, Work
 from epiqal.selection import select, shortfall
 from epiqal.settings import Config, SubsetName
+from epiqal.stored import Versioned
 from epiqal.subsets import SUBSETS
 from epiqal.votes import VoteRule
 from epiqal.waves import Stage, together

@@ -21,9 +21,10 @@ from epiqal.prompting import Prompts
 from epiqal.provenance import Provenance
 from epiqal.records import Drop
 from epiqal.review.store import read_verdicts
-from epiqal.run_folder import RunFolder, refuse, write_stored
+from epiqal.run_folder import RunFolder, refuse
 from epiqal.settings import Config
 from epiqal.storage import Location
+from epiqal.stored import write_stored
 from epiqal.subsets import SUBSETS
 from epiqal.taxonomy import load_taxonomy
 from pipelines.ingest import Entry, ingest_corpus, read_articles

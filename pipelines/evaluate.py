@@ -10,10 +10,11 @@ from epiqal.items import Item, read_benchmark
 from epiqal.progress import Progress, Watcher
 from epiqal.prompting import Prompts
 from epiqal.roles import Builders
-from epiqal.run_folder import RunFolder, refuse, write_lines
+from epiqal.run_folder import RunFolder, refuse
 from epiqal.scoring import Score
 from epiqal.settings import Config
 from epiqal.storage import Location
+from epiqal.stored import write_lines
 from pipelines.preflight import cluster_faults
 from pipelines.turns import run_jobs, shard_size
 

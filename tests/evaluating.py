@@ -6,8 +6,9 @@ from epiqal.evaluation import AnswerJob, choose_examples, gather_scores, keep_pr
 from epiqal.items import Item, read_benchmark
 from epiqal.prompting import Prompts
 from epiqal.roles import Builders
-from epiqal.run_folder import RunFolder, write_lines
+from epiqal.run_folder import RunFolder
 from epiqal.storage import Location
+from epiqal.stored import write_lines
 from epiqal.waves import Runner
 from tests import scripted
 

@@ -132,7 +132,9 @@ class TestRunFolder:
     @pytest.mark.parametrize(
         ("name", "text", "message"),
         [
-            ("run.json", '{"format_version": 2}', "has format 2"),
+            ("run.json", '{"format_version": 2}', "format 2 is newer"),
+            ("run.json", '{"format_version": 2, "kind": "build", "revisions": {"m": {}}}', "format 2 is newer"),
+            ("run.json", '["mine"]', "run.json"),
             ("run.json", '{"kind": "evaluation"}', "another kind"),
             ("config.yaml", "mine", "would be overwritten"),
         ],

@@ -1,5 +1,6 @@
 """What the first release stored. Every later one has to open it whole."""
 
+import re
 import shutil
 from collections import Counter
 from pathlib import Path
@@ -53,3 +54,23 @@ def test_an_adapters_config_opens_in_peft():
 
     config = peft.LoraConfig.from_pretrained(STORED / "adapter")
     assert (config.r, config.lora_alpha, len(config.target_modules)) == (16, 32, 7)
+
+
+def raise_version(file):
+    file.write(re.sub(r'(format_version"?: ?)1', r"\g<1>2", file.read().decode(), count=1))
+
+
+@pytest.mark.parametrize(
+    ("name", "command"),
+    [
+        ("run.json", "audit"),
+        ("benchmark.jsonl", "audit"),
+        *((name, "report") for name in ("run.json", "config.yaml", "funnel.json", "stats.json", "provenance.json")),
+        ("report-files/.epiqal-export.json", "report"),
+    ],
+)
+def test_a_file_of_a_newer_format_is_refused_by_name(run, epiqal, name, command):
+    assert epiqal("report", run).code == 0
+    raise_version(run / name)
+    outcome = epiqal(command, run)
+    assert outcome.code == 2 and name in outcome.err and "format 2 is newer" in " ".join(outcome.err.split())

@@ -11,10 +11,10 @@ from epiqal.hashing import random_of
 from epiqal.provenance import Provenance
 from epiqal.records import Draft, Option, Plan, Vote
 from epiqal.review.sample import Grades, SampleReview
-from epiqal.run_folder import write_stored
 from epiqal.settings import Checking as CheckingSettings
 from epiqal.statistics.checkers import Checking
 from epiqal.storage import Location
+from epiqal.stored import write_stored
 from epiqal.votes import VoteRule
 from ray_app.report.paper import latex
 from ray_app.tables import Estimate, Table

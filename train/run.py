@@ -11,9 +11,10 @@ from epiqal.progress import Progress, Watcher
 from epiqal.prompting import Prompts
 from epiqal.provenance import Provenance
 from epiqal.resources import Resources, fit
-from epiqal.run_folder import RunFolder, refuse, write_lines, write_stored
+from epiqal.run_folder import RunFolder, refuse
 from epiqal.settings import Config
 from epiqal.storage import Location
+from epiqal.stored import write_lines, write_stored
 from epiqal.training.card import Trained, model_card
 from epiqal.training.encoding import LessonEncoder
 from epiqal.training.splits import Corpus, Split, read_split, store_splits

@@ -18,6 +18,7 @@ from epiqal.corpus.overrides import Overrides
 from epiqal.corpus.plaintext import read_text
 from epiqal.errors import validation_faults
 from epiqal.hashing import digest
+from epiqal.stored import FORMAT_VERSION
 from epiqal.textfiles import decode
 
 Row = tuple[str, object]  # its place in the file, and its value or the error that it gave
@@ -100,8 +101,10 @@ def _doi(row: Mapping[str, Any]) -> str | None:
 
 def _already_cut(row: Mapping[str, Any], source: str, source_format: str, overrides: Overrides) -> Outcome:
     """A row that has `masked_text`, even as null, is taken as it stands."""
-    if row.get("format_version") not in (None, Article.model_fields["format_version"].default):
-        raise UnusableError("bad_record", f"Its format version, {row['format_version']}, is not this release's.")
+    if (version := row.get("format_version")) not in (None, *range(1, FORMAT_VERSION + 1)):
+        raise UnusableError(
+            "bad_record", f"It has format {version}; this epiqal reads up to {FORMAT_VERSION}: upgrade."
+        )
     text, masked = _clean(row["text"]), row["masked_text"]
     try:
         article = Article(

@@ -12,9 +12,10 @@ from jinja2 import Environment, StrictUndefined
 
 from epiqal.engines.spec import ModelSpec
 from epiqal.export.folder import template
-from epiqal.items import FORMAT_VERSION, Item
+from epiqal.items import Item
 from epiqal.roles import roles_by_name
 from epiqal.settings import Config
+from epiqal.stored import FORMAT_VERSION
 
 _LISTED_JOURNALS = 20
 

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from importlib import resources
 
 from epiqal.errors import UserError
-from epiqal.items import Versioned
-from epiqal.run_folder import read_stored, write_stored
 from epiqal.storage import Location
+from epiqal.stored import Versioned, read_stored, write_stored
 
 _MANIFEST = ".epiqal-export.json"
 

@@ -10,11 +10,12 @@ from epiqal.answering import answer_prompt
 from epiqal.engines.spec import ReplyTokens
 from epiqal.export.folder import ExportFolder, export_folder, subset_names, template
 from epiqal.export.scorer_source import scorer_source
-from epiqal.items import FORMAT_VERSION, Item
+from epiqal.items import Item
 from epiqal.parsing import LETTERS
 from epiqal.prompting import Prompts
 from epiqal.settings import Evaluation
 from epiqal.storage import Location
+from epiqal.stored import FORMAT_VERSION
 
 _TEMPERATURE, _BUDGETS = Evaluation().temperature, ReplyTokens()
 _FUNCTIONS = "custom_dataset: !function epiqal_task.load\nprocess_results: !function epiqal_task.process_results\n"

@@ -11,12 +11,12 @@ from pydantic import BaseModel
 from epiqal.article import Article
 from epiqal.decisions import Decision, ReviewRecord, Verdicts
 from epiqal.errors import UserError
-from epiqal.items import Versioned
 from epiqal.records import Draft, Span, Work
 from epiqal.roles import stored_config
 from epiqal.run_folder import RunFolder
 from epiqal.settings import Config
 from epiqal.storage import Location
+from epiqal.stored import Versioned
 from epiqal.subsets import SUBSETS
 from epiqal.textfiles import decode, validated
 from epiqal.votes import VoteRule

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from epiqal.items import FORMAT_VERSION
+from epiqal.stored import FORMAT_VERSION
 
 Interval = tuple[float, float]
 

@@ -7,8 +7,9 @@ import typer
 from epiqal import audit as auditing
 from epiqal.config import load_config
 from epiqal.errors import UserError
-from epiqal.run_folder import RunFolder, write_lines
+from epiqal.run_folder import RunFolder
 from epiqal.storage import Location
+from epiqal.stored import write_lines
 from ray_app.audit_display import show_audit
 from ray_app.commands.options import AsJson, Benchmark
 from ray_app.connection import connect

@@ -11,8 +11,8 @@ from epiqal.export.harnesses import export_inspect, export_lm_eval
 from epiqal.export.huggingface import Documents, export_hf
 from epiqal.items import Item, read_benchmark
 from epiqal.roles import build_config
-from epiqal.run_folder import write_lines
 from epiqal.storage import Location
+from epiqal.stored import write_lines
 from epiqal.words import counted
 from ray_app.commands.options import Benchmark
 from ray_app.console import progress, results

@@ -7,8 +7,9 @@ from epiqal.engines.spec import ModelSpec
 from epiqal.evaluation import Protocol, read_protocols
 from epiqal.provenance import Provenance
 from epiqal.roles import roles_by_name
-from epiqal.run_folder import RunFolder, read_stored
+from epiqal.run_folder import RunFolder
 from epiqal.settings import Config
+from epiqal.stored import read_stored
 from epiqal.waves import Usage
 from ray_app.report.source import Build, Source
 from ray_app.tables import Cell, Table

@@ -8,11 +8,12 @@ from epiqal.funnel import Funnel
 from epiqal.items import read_benchmark
 from epiqal.predictions import Prediction, read_predictions
 from epiqal.roles import Builders, kind_of_run, stored_config
-from epiqal.run_folder import RunFolder, read_stored
+from epiqal.run_folder import RunFolder
 from epiqal.scoring import Score, score_records
 from epiqal.settings import Config
 from epiqal.statistics.traits import Traits
 from epiqal.storage import Location
+from epiqal.stored import read_stored
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from importlib import resources
 from jinja2 import Environment, StrictUndefined
 
 from epiqal.export.folder import export_folder
-from epiqal.items import FORMAT_VERSION
 from epiqal.storage import Location
+from epiqal.stored import FORMAT_VERSION
 from ray_app.report import paper
 from ray_app.report.browser import browser_data, has_questions
 from ray_app.report.charts import Chart
