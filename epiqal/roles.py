@@ -15,7 +15,7 @@ class _Marker(Versioned):
 
 
 def kind_of_run(folder: Location) -> str | None:
-    """`build` or `evaluation`, or None for anything but a run folder."""
+    """None for anything but a run folder."""
     file = folder / "run.json"
     if not folder.is_folder() or not file.is_file():
         return None

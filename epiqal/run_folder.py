@@ -22,7 +22,11 @@ from epiqal.stored import FORMAT_VERSION, read_stored, write_stored
 from epiqal.waves import Usage
 
 LEASE_SECONDS = 60
-Kind = Literal["build", "evaluation", "training"]
+Kind = Literal["build", "evaluation", "audit", "training"]
+# What a run replaces or deletes, and so must not find in a folder that is not yet ours.
+_OF_ANY_RUN = {"tables", "config.yaml", "stats.json", "lease.json", "benchmark.jsonl"}
+_OF_A_BUILD = {"corpus", "dropped.jsonl", "held.jsonl", "waiting.jsonl", "funnel.json", "audit.json", "provenance.json"}
+_OF_AN_EVALUATION = {"items.jsonl", "predictions", "predictions.jsonl", "protocols", "scores.json"}
 
 
 class _Marker(BaseModel):
@@ -85,8 +89,9 @@ class RunFolder:
         """Refuse a folder that is not ours to write in."""
         if self.root.is_file():
             raise UserError(f"{self.root} is a file, where a folder is needed")
-        names = [child.name for child in self.root.children() if not child.name.startswith(".")]
-        if "run.json" not in names and (taken := set(names) & _OUR_NAMES):
+        names = {child.name.lower() for child in self.root.children()}  # some file systems ignore case
+        ours = _OF_ANY_RUN | (_OF_A_BUILD if self.kind == "build" else _OF_AN_EVALUATION)
+        if not (self.root / "run.json").is_file() and (taken := ours & names):
             raise UserError(f"{self.root} is not a run folder, and its {min(taken)} would be overwritten")
         if (kind := self._marker().kind) != self.kind:
             raise UserError(
@@ -170,17 +175,6 @@ class RunFolder:
             released.set()
             heart.join()
             file.delete()
-
-
-_OUR_NAMES = {
-    "tables",
-    "config.yaml",
-    "stats.json",
-    "benchmark.jsonl",
-    "items.jsonl",
-    "predictions",
-    "predictions.jsonl",
-}
 
 
 def _revision_key(config: Config, name: str) -> str:

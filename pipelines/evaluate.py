@@ -10,7 +10,7 @@ from epiqal.items import Item, read_benchmark
 from epiqal.progress import Progress, Watcher
 from epiqal.prompting import Prompts
 from epiqal.roles import Builders
-from epiqal.run_folder import RunFolder, refuse
+from epiqal.run_folder import Kind, RunFolder, refuse
 from epiqal.scoring import Score
 from epiqal.settings import Config
 from epiqal.storage import Location
@@ -24,13 +24,15 @@ _TRAINED_ON = (
 )
 
 
-def evaluate(benchmark: Location, config: Config, out: Location, names: Sequence[str], watch: Watcher) -> list[Score]:
+def evaluate(
+    benchmark: Location, config: Config, out: Location, names: Sequence[str], watch: Watcher, kind: Kind = "evaluation"
+) -> list[Score]:
     names = list(dict.fromkeys(names or config.evaluation.models))
     if unknown := [name for name in names if name not in config.models]:
         raise UserError(f"--model {unknown[0]}: the config's models are {', '.join(config.models)}")
     if not names:
         raise UserError("there is no model to evaluate: list some under evaluation.models, or pass --model")
-    folder = RunFolder(out, "evaluation")
+    folder = RunFolder(out, kind)
     folder.check()
     items = Counter((item.subset or "all", item.article_id) for item in read_benchmark(benchmark, Item))
     prompts = Prompts.load(config.prompts)

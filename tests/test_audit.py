@@ -6,6 +6,7 @@ import pytest
 from epiqal.audit import audit
 from epiqal.storage import Location
 from tests import scripted
+from tests.evaluating import evaluate
 
 
 def audit_of(folder, rows):
@@ -104,3 +105,15 @@ def test_a_model_is_scored_without_the_article_and_without_the_question(bench, c
     prompts = [call["prompt"] for call in scripted.read_log(bench.log) if "prompt" in call]
     assert not any("## Results" in prompt for prompt in prompts)
     assert sum("marsh fever" in prompt for prompt in prompts) == len(prompts) / 2 == len(bench.items)
+
+
+def test_the_audit_and_an_evaluation_never_share_a_folder(bench, cluster, epiqal):
+    bench.build(2)
+    evaluate(bench, bench.run / "evaluation")
+    scored = (bench.run / "evaluation/predictions.jsonl").read_bytes()
+    settings = (bench.run, "--config", bench.config_file(), "--out")
+    assert "another kind (evaluation)" in epiqal("audit", *settings, bench.run / "evaluation").err
+    assert (bench.run / "evaluation/predictions.jsonl").read_bytes() == scored
+    assert epiqal("audit", *settings, bench.run / "audit").code == 0
+    assert "another kind (audit)" in epiqal("evaluate", *settings, bench.run / "audit").err
+    assert epiqal("report", bench.run).code == 0 and (bench.run / "report-files/scores.csv").is_file()

@@ -137,6 +137,7 @@ class TestRunFolder:
             ("run.json", '["mine"]', "run.json"),
             ("run.json", '{"kind": "evaluation"}', "another kind"),
             ("config.yaml", "mine", "would be overwritten"),
+            ("corpus", "mine", "would be overwritten"),
         ],
     )
     def test_a_folder_that_is_not_ours_is_refused(self, run, tmp_path, name, text, message):

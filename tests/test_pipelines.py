@@ -28,6 +28,14 @@ def stats(folder):
     return json.loads((folder / "stats.json").read_text())
 
 
+def test_a_users_own_corpus_folder_is_not_taken_for_the_runs(bench, build):
+    (bench.run / "corpus").mkdir(parents=True)
+    (bench.run / "corpus/mine.txt").write_text("Mine.")
+    outcome = build(1)
+    assert outcome.code == 2 and "corpus would be overwritten" in outcome.err
+    assert (bench.run / "corpus/mine.txt").read_text() == "Mine."
+
+
 def test_a_pilot_grows_into_a_build_that_equals_one_made_in_a_single_process(bench, build, tmp_path):
     assert build(8, "--limit", 3, articles_per_shard=2).code == 0
     pilot, spent = {item.id for item in bench.items}, stats(bench.run)

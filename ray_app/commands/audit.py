@@ -1,5 +1,6 @@
 """`epiqal audit`"""
 
+import tempfile
 from typing import Annotated
 
 import typer
@@ -31,13 +32,13 @@ def audit(
     audits = auditing.audit(Location.of(benchmark))
     if config and out:
         settings = load_config(config, ["evaluation.chain_of_thought=without"])
-        RunFolder(Location.of(out), "evaluation").check()
-        items = Location.of(out) / "ablated.jsonl"
-        write_lines(items, auditing.ablated(Location.of(benchmark)))
-        with connect(), watching() as watch:
+        RunFolder(Location.of(out), "audit").check()
+        with tempfile.TemporaryDirectory() as scratch, connect(), watching() as watch:
             from pipelines.evaluate import evaluate
 
-            scores = evaluate(items, settings, Location.of(out), model or [], watch)
+            items = Location.of(scratch) / "ablated.jsonl"
+            write_lines(items, auditing.ablated(Location.of(benchmark)))
+            scores = evaluate(items, settings, Location.of(out), model or [], watch, "audit")
         for score in scores:
             subset, _, view = (score.subset or "").rpartition("/")
             if subset in audits:

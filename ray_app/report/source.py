@@ -43,7 +43,7 @@ class Source:
     @classmethod
     def of(cls, run: Location, answers: Location | None) -> Self:
         kind = kind_of_run(run)
-        if kind is None and run.is_folder() and not (run / "final_qa.json").is_file():
+        if kind not in ("build", "evaluation") and run.is_folder() and not (run / "final_qa.json").is_file():
             raise UserError(f"{run} is not the folder of a build or an evaluation")
         build = Build.of(run) if kind == "build" else None
         if answers is None:
@@ -69,9 +69,7 @@ def _evaluation_inside(run: Location) -> Location | None:
     found = [
         child
         for child in run.children()
-        if kind_of_run(child) == "evaluation"
-        and (child / "predictions.jsonl").is_file()
-        and not (child / "ablated.jsonl").is_file()  # the audit's, whose items are not the benchmark's
+        if kind_of_run(child) == "evaluation" and (child / "predictions.jsonl").is_file()
     ]
     if len(found) > 1:
         names = ", ".join(child.name for child in found)
