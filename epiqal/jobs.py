@@ -11,6 +11,7 @@ from epiqal.checking import check
 from epiqal.decisions import Verdicts
 from epiqal.definitions import Definitions
 from epiqal.engines.loading import Model
+from epiqal.funnel import Funnel
 from epiqal.generation import Writer
 from epiqal.knowledge.linking import Linker
 from epiqal.prompting import Prompts
@@ -19,6 +20,7 @@ from epiqal.run_folder import RunFolder
 from epiqal.settings import Config
 from epiqal.shipping import judge
 from epiqal.storage import Location
+from epiqal.stored import read_stored
 from epiqal.subsets import SUBSETS
 from epiqal.taxonomy import Topic
 from epiqal.waves import Runner, Stage
@@ -90,6 +92,16 @@ def read_shard(run: RunFolder, table: str | None, shard: int) -> list[tuple[Arti
         return [(article, Work(article_id=article.id)) for article in articles]
     works = [Work.model_validate_json(row["work"]) for row in run.shard(table, shard).read_rows()]
     return list(zip(articles, works, strict=True))
+
+
+def finished_shards(run: RunFolder) -> range | None:
+    """The shards of the final table, or None if some are missing: a build begins by deleting the last one's tables."""
+    funnel = read_stored(run.root / "funnel.json", Funnel)
+    shards = range(len((run.tables / ARTICLES).children()))
+    if funnel is None or not all(run.shard(FINAL, shard).is_file() for shard in shards):
+        return None
+    articles = sum(len(run.shard(FINAL, shard).read_rows(columns=["article_id"])) for shard in shards)
+    return shards if articles == funnel.articles else None
 
 
 def _write_shard(run: RunFolder, table: str, shard: int, works: Sequence[Work]) -> None:

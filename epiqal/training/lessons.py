@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from pydantic import BaseModel, Field
 
 from epiqal.adapter_info import Task, article_keys
+from epiqal.errors import UserError
 from epiqal.items import Item, read_benchmark
-from epiqal.jobs import FINAL, read_shard
+from epiqal.jobs import FINAL, finished_shards, read_shard
 from epiqal.records import Option
 from epiqal.review.store import read_verdicts
 from epiqal.roles import kind_of_run
@@ -55,9 +56,8 @@ class _Row(Item):
 
 def read_lessons(task: Task, data: Location, left_out: Counter[str]) -> Iterator[Lesson]:
     """`left_out` counts what could not be used, by cause."""
-    run = RunFolder(data, "build")
-    if task == "evaluator" and kind_of_run(data) == "build" and (run.tables / FINAL).children():
-        yield from _from_votes(run, left_out)
+    if task == "evaluator" and kind_of_run(data) == "build":
+        yield from _from_votes(RunFolder(data, "build"), left_out)
         return
     for item in read_benchmark(data, _Row):
         if not item.options:
@@ -73,9 +73,14 @@ def read_lessons(task: Task, data: Location, left_out: Counter[str]) -> Iterator
 
 def _from_votes(run: RunFolder, left_out: Counter[str]) -> Iterator[Lesson]:
     """Every option that was voted on, whether or not it shipped, with the decisions made up to now."""
+    if (shards := finished_shards(run)) is None:
+        raise UserError(
+            f"{run.root} lacks some of its votes, as after a build that was stopped: run the same build again. "
+            f"To learn from the shipped labels alone, give {run.root / 'benchmark.jsonl'}."
+        )
     verdicts = read_verdicts(run.root)
-    for file in (run.tables / FINAL).children():
-        for article, work in read_shard(run, FINAL, int(file.name.partition(".")[0])):
+    for shard in shards:
+        for article, work in read_shard(run, FINAL, shard):
             for draft in work.drafts:
                 verdicts.apply(draft)
                 if draft.discarded:

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from epiqal.audit import SubsetAudit
 from epiqal.funnel import Funnel, SubsetFunnel
-from epiqal.jobs import FINAL
+from epiqal.jobs import FINAL, finished_shards
 from epiqal.records import Work
 from epiqal.review.sample import SampleResult
 from epiqal.statistics.checkers import Checking
@@ -17,8 +17,10 @@ from ray_app.report.source import Build
 from ray_app.tables import Cell, Estimate, Table, spaced
 
 
-def read_checking(build: Build) -> Checking:
-    rows = (row for file in (build.folder.tables / FINAL).children() for row in file.read_rows())
+def read_checking(build: Build) -> Checking | None:
+    if (shards := finished_shards(build.folder)) is None:
+        return None
+    rows = (row for shard in shards for row in build.folder.shard(FINAL, shard).read_rows())
     drafts = (draft for row in rows for draft in Work.model_validate_json(row["work"]).drafts)
     return Checking.of(drafts, VoteRule.of(build.config.checking))
 

@@ -14,6 +14,11 @@ from ray_app.report.charts import Chart
 from ray_app.report.source import Build, Source
 from ray_app.tables import Cell, Table
 
+_NO_VOTES = (
+    "The checkers' figures are left out: this folder lacks some of its votes, as after a build that was stopped. "
+    "Run the same build again to restore them."
+)
+
 
 @dataclass(frozen=True)
 class Section:
@@ -31,11 +36,12 @@ def sections(source: Source) -> list[Section]:
     """A section with nothing to show is left out."""
     build, scores = source.build, source.scores
     checking = benchmark_tables.read_checking(build) if build else None
+    votes = benchmark_tables.checkers(checking) if checking else []
     coverage = [benchmark_tables.coverage(source.items, facet) for facet in ("class", "topic")]
     found = [
         _section("leaderboard", "Leaderboard", _leaderboards(scores), score_tables.RANK_NOTE),
         _section("analysis", "Analysis", _analysis(scores)),
-        _section("funnel", "Funnel", _funnel(build) if build else []),
+        _section("funnel", "Funnel", _funnel(build) if build else [], "" if checking else _NO_VOTES),
         _section(
             "benchmark",
             "Benchmark",
@@ -44,7 +50,7 @@ def sections(source: Source) -> list[Section]:
                 *(block for counts in coverage for block in (charts.bars(counts, "items"), counts)),
             ],
         ),
-        _section("checking", "Checking", [*benchmark_tables.checkers(checking), _rated(source)] if checking else []),
+        _section("checking", "Checking", [*votes, _rated(source)] if build else []),
         _section("audit", "Audit", benchmark_tables.audit(audit(source.benchmark)) if has_questions(source) else []),
         _section("methods", "Cost and methods", [methods.cost(source), *methods.methods(source)]),
     ]
