@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from epiqal.engines.spec import ModelSpec, Settings
+from epiqal.engines.spec import ModelSpec, Place, Settings
 from epiqal.stored import FORMAT_VERSION, FormatVersion
 
 SubsetName = Literal["A", "B", "C"]
@@ -29,7 +29,7 @@ def _listed(value: Any) -> Any:
 
 
 Names = Annotated[list[str], BeforeValidator(_listed), AfterValidator(_no_repeats)]
-Files = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+Files = Annotated[list[Place], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 
 
 class Generation(Settings):
@@ -38,7 +38,7 @@ class Generation(Settings):
     items_per_article: int = Field(1, ge=1, le=50)
     temperature: float = Field(0, ge=0)
     attempts: int = Field(3, ge=1, le=10)
-    taxonomy: str | None = None
+    taxonomy: Place | None = None
     topic_shortlist: int = Field(5, ge=1, le=26)
 
 
@@ -152,8 +152,8 @@ class Config(Settings):
     )
     max_document_tokens: int | None = Field(None, ge=100)
     articles_per_shard: int = Field(64, ge=1)
-    prompts: str | None = None
-    overrides: str | None = None
+    prompts: Place | None = None
+    overrides: Place | None = None
     models: dict[str, ModelSpec] = {}
     generation: Generation = Generation()
     options: Options = Options()

@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+import yaml
 from pyarrow import fs
 
 from epiqal.config import BUILT_IN, dump_config, load_config
@@ -21,6 +22,30 @@ def test_a_built_in_config_uses_real_engines_and_reads_back_from_a_run_folder(na
     assert {spec.engine for spec in config.models.values()} <= set(BUILT_IN_ENGINES)
     (tmp_path / "config.yaml").write_text(dump_config(config))
     assert load_config(tmp_path / "config.yaml") == config
+
+
+@pytest.mark.parametrize(
+    ("given", "stored"),
+    [
+        ("s3://KEY:SECRET@bucket/a@b", "s3://bucket/a@b"),
+        ("s3://KEY:SEC/RET@bucket/a?endpoint_override=store:9000", "s3://bucket/a?endpoint_override=store:9000"),
+        ("abfs://box@account.example/a?sv=1&sig=SECRET", "abfs://box@account.example/a"),
+        ("/data/a:b@c?d", "/data/a:b@c?d"),
+    ],
+)
+def test_a_uris_credentials_are_used_but_not_stored(given, stored):
+    def naming(place):
+        files = {"knowledge": {"graphs": place}, "difficulty": {"glossaries": place}, "generation": {"taxonomy": place}}
+        return Config(**files, prompts=place, overrides=place, models={"m": {"model": "m", "adapter": place}})
+
+    assert naming(given).models["m"].adapter == given
+    assert Config(**yaml.safe_load(dump_config(naming(given)))) == naming(stored)
+
+
+@pytest.mark.parametrize("key", [{"gpus": 2}, {"dtype": "float16"}, {"quantization": "awq"}])
+def test_a_server_refuses_the_keys_of_a_loaded_model(key):
+    with pytest.raises(ValueError, match=f"`{min(key)}`"):
+        ModelSpec(model="m", engine="openai", base_url="http://localhost:1/v1", **key)
 
 
 def test_the_taxonomy_has_6_classes_and_25_topics():

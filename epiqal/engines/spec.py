@@ -1,10 +1,10 @@
 """A model's entry in a config."""
 
 import re
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, PlainSerializer, model_validator
 
 BUILT_IN_ENGINES = {
     "vllm": "epiqal.engines.vllm_engine:VllmEngine",
@@ -19,9 +19,23 @@ _ONLY_FOR = {
     "concurrency": _CALLED,
     "retries": _CALLED,
     "timeout_seconds": _CALLED,
+    "dtype": ("vllm", "transformers"),
     "quantization": ("vllm", "transformers"),
     "adapter": ("vllm", "transformers"),
 }
+_ADDRESSING = ("region", "endpoint_override", "scheme")  # any other parameter of a URI may be a secret
+
+
+def _without_credentials(place: str) -> str:
+    if "://" not in place:
+        return place
+    address, _, query = re.sub(r"://[^/@]*:[^@]*@", "://", place, count=1).partition("?")
+    kept = "&".join(part for part in query.split("&") if part.partition("=")[0] in _ADDRESSING)
+    return f"{address}?{kept}" if kept else address
+
+
+# A path or URI. Configs are stored with the run and shown in its report.
+Place = Annotated[str, PlainSerializer(_without_credentials, when_used="json")]
 
 
 class Settings(BaseModel):
@@ -42,7 +56,7 @@ class ModelSpec(Settings):
     model: str = Field(min_length=1)
     engine: str = "vllm"
     revision: str | None = None
-    adapter: str | None = None
+    adapter: Place | None = None
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     quantization: str | None = None
     context_tokens: int | None = Field(None, ge=16)
@@ -76,6 +90,8 @@ class ModelSpec(Settings):
         elif not re.fullmatch(r"[\w.]+:\w+", self.engine):
             faults.append(f"engine `{self.engine}` is not one of {', '.join(BUILT_IN_ENGINES)}")
         if self.is_endpoint:
+            if self.gpus:
+                faults.append(f"the {self.engine} engine calls a server, so it has no use for `gpus`")
             url = urlsplit(self.base_url or "")
             if url.scheme not in ("http", "https") or not url.hostname:
                 faults.append(f"the {self.engine} engine needs a `base_url` such as http://localhost:8000/v1")
