@@ -4,7 +4,7 @@ from functools import cache, cached_property
 from importlib import resources
 from typing import Any, Self
 
-from jinja2 import DictLoader, StrictUndefined, Template, TemplateError, TemplateSyntaxError, meta
+from jinja2 import DictLoader, StrictUndefined, Template, TemplateSyntaxError, meta
 from jinja2.sandbox import SandboxedEnvironment
 
 from epiqal.errors import UserError
@@ -64,7 +64,7 @@ class Prompts:
     def instruction(self, name: str, /, **values: Any) -> str:
         try:
             return _template(self._sources, name).render(values).strip()
-        except TemplateError as error:
+        except Exception as error:  # a user's template can raise anything
             raise UserError(f"the prompt {name}{_SUFFIX} cannot be rendered: {error}") from None
 
     @cached_property

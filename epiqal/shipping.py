@@ -16,6 +16,8 @@ from epiqal.subsets import SUBSETS
 from epiqal.votes import VoteRule
 from epiqal.waves import Stage, together
 
+_UNUSED: dict[Band, str] = {"accepted": "spare", "incomplete": "not_needed"}  # why a shipped item's option is not in it
+
 
 class Hold(Versioned):
     """An item that is out of the benchmark until a person decides or a failed call is made again."""
@@ -108,10 +110,11 @@ def settle(config: Config, article: Article, work: Work) -> Settled:
                     id=option.id,
                     subset=draft.subset,
                     stage="select",
-                    reason="spare",
+                    reason=reason,
                     detail=option.text,
                 )
-                for option in options_in(config, draft, "accepted")
+                for band, reason in _UNUSED.items()
+                for option in options_in(config, draft, band)
                 if option.text not in shipped.options
             ]
         elif isinstance(shipped, Hold):

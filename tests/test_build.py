@@ -44,6 +44,15 @@ def test_items_are_labelled_rightly_and_carry_evidence_and_kinds(bench):
         assert subset.planned == 12 == subset.kept + subset.held.total() + subset.dropped.total()
 
 
+def test_every_option_of_a_shipped_item_is_in_it_or_is_recorded_as_dropped(bench):
+    bench.build(12, subsets=ALL)
+    shipped = {item.id: item.options for item in bench.items}
+    drafts = [draft for draft in bench.drafts if draft.id in shipped]
+    unused = {option.id for draft in drafts for option in draft.options if option.text not in shipped[draft.id]}
+    reasons = {drop["id"]: drop["reason"] for drop in bench.lines("dropped.jsonl")}
+    assert {reasons.get(option) for option in unused} == {"spare", "not_needed"}
+
+
 def test_no_checker_or_pool_model_sees_the_discussion_of_a_c_item(bench):
     doubting = bench.model("first", engine_args={"says": {"blind": "No"}})
     bench.build(4, subsets=["C"], models={"first": doubting}, difficulty={"models": ["second"]})
@@ -323,6 +332,7 @@ def test_of_two_near_duplicate_questions_the_lower_id_wins(bench):
     [
         ("answers.j2", "x", "no prompt has this name"),
         ("answer.j2", "ok\n{% if %}", "line 2"),
+        ("check_blind.j2", "{{ question + 1 }}", "check_blind.j2 cannot be rendered"),
         ("answer.j2", "{{ qestion }}", "`qestion` is not one of its variables"),
     ],
 )
