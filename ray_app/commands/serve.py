@@ -20,7 +20,7 @@ from ray_app.console import progress, results
 def serve(
     adapter: Annotated[str, typer.Argument(help="The folder that `epiqal train evaluator` wrote.")],
     host: Annotated[str, typer.Option(help="Any address but loopback needs EPIQAL_SERVE_TOKEN.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")] = 8000,
     no_token: Annotated[bool, typer.Option("--no-token", help="Serve anyone who can reach the address.")] = False,
     changes: Changes = None,
 ) -> None:
