@@ -24,9 +24,15 @@ from epiqal.waves import Usage
 LEASE_SECONDS = 60
 Kind = Literal["build", "evaluation", "audit", "training"]
 # What a run replaces or deletes, and so must not find in a folder that is not yet ours.
-_OF_ANY_RUN = {"tables", "config.yaml", "stats.json", "lease.json", "benchmark.jsonl"}
-_OF_A_BUILD = {"corpus", "dropped.jsonl", "held.jsonl", "waiting.jsonl", "funnel.json", "audit.json", "provenance.json"}
+_OF_ANY_RUN = {"tables", "config.yaml", "stats.json", "lease.json", "benchmark.jsonl", "run.json"}
 _OF_AN_EVALUATION = {"items.jsonl", "predictions", "predictions.jsonl", "protocols", "scores.json"}
+_OF_ITS_KIND: dict[Kind, set[str]] = {
+    "build": {"corpus", "dropped.jsonl", "held.jsonl", "waiting.jsonl", "funnel.json", "audit.json", "provenance.json"},
+    "evaluation": _OF_AN_EVALUATION,
+    "audit": _OF_AN_EVALUATION,
+    "training": {"checkpoints", "held-out.jsonl"},
+}
+_MARKER_OPENING = b'{\n  "format_version"'
 
 
 class _Marker(BaseModel):
@@ -85,13 +91,19 @@ class RunFolder:
     def _marker(self) -> _Marker:
         return read_stored(self.root / "run.json", _Marker) or _Marker(kind=self.kind)
 
+    def _is_marked(self) -> bool:
+        """A marker that was cut short counts. Another program's log of the same name does not."""
+        file = self.root / "run.json"
+        if read_stored(file, _Marker):
+            return True
+        return file.is_file() and _MARKER_OPENING.startswith(file.read()[: len(_MARKER_OPENING)])
+
     def check(self) -> None:
         """Refuse a folder that is not ours to write in."""
         if self.root.is_file():
             raise UserError(f"{self.root} is a file, where a folder is needed")
         names = {child.name.lower() for child in self.root.children()}  # some file systems ignore case
-        ours = _OF_ANY_RUN | (_OF_A_BUILD if self.kind == "build" else _OF_AN_EVALUATION)
-        if not (self.root / "run.json").is_file() and (taken := ours & names):
+        if not self._is_marked() and (taken := names & (_OF_ANY_RUN | _OF_ITS_KIND[self.kind])):
             raise UserError(f"{self.root} is not a run folder, and its {min(taken)} would be overwritten")
         if (kind := self._marker().kind) != self.kind:
             raise UserError(

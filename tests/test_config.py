@@ -163,12 +163,24 @@ class TestRunFolder:
             ("run.json", '{"kind": "evaluation"}', "another kind"),
             ("config.yaml", "mine", "would be overwritten"),
             ("corpus", "mine", "would be overwritten"),
+            ("run.json", '{"step": 1}\n{"step": 2}', "would be overwritten"),
         ],
     )
     def test_a_folder_that_is_not_ours_is_refused(self, run, tmp_path, name, text, message):
         (tmp_path / name).write_text(text)
         with pytest.raises(UserError, match=message):
             run.check()
+
+    def test_a_training_spares_a_users_own_checkpoints(self, tmp_path):
+        (tmp_path / "checkpoints").mkdir()
+        with pytest.raises(UserError, match="checkpoints would be overwritten"):
+            RunFolder(Location.of(tmp_path), "training").check()
+
+    @pytest.mark.parametrize("length", [0, 9, 30])
+    def test_a_folder_whose_marker_was_cut_short_is_still_ours(self, run, tmp_path, length):
+        assert self.can_take(run)
+        (tmp_path / "run.json").write_bytes((tmp_path / "run.json").read_bytes()[:length])
+        assert self.can_take(run)
 
     def can_take(self, run):
         try:

@@ -131,6 +131,18 @@ def test_a_new_export_leaves_nothing_of_the_old_one_and_spares_other_files(epiqa
     assert "(`reviewed` is true) | 1 |" in (out / "README.md").read_text()
 
 
+def test_an_export_replaces_neither_its_input_nor_a_users_file(epiqal, tmp_path):
+    items, out = lines(tmp_path / "items", item(0, subset="A")), tmp_path / "out"
+    assert epiqal("export", items, "--format", "epiqal", "--out", out).code == 0
+    assert "holds the benchmark" in epiqal("export", out / "A", "--format", "lm-eval", "--out", out).err
+    assert (out / "A/final_qa.json").is_file()
+    (out / "README.md").write_text("Mine.")
+    assert "README.md is not part of an earlier export" in epiqal("export", items, "--format", "hf", "--out", out).err
+    assert (out / "README.md").read_text() == "Mine."
+    (out / "README.md").unlink()
+    assert epiqal("export", items, "--format", "hf", "--out", out).code == 0
+
+
 def test_only_a_licence_known_to_allow_it_lets_a_document_out():
     allowed = ["CC BY 4.0", "cc-by-4.0", "CC BY", "CC BY-SA 3.0", "CC0", "cc0-1.0", "public domain"]
     allowed += ["https://creativecommons.org/licenses/by/4.0/"]

@@ -106,6 +106,13 @@ def test_a_build_that_kept_nothing_still_gets_its_funnel(bench, script, epiqal):
     assert "The build recorded none." in (bench.run / "report.html").read_text()
 
 
+def test_a_page_that_is_not_a_report_is_not_overwritten(bench, epiqal):
+    bench.build(1)
+    (bench.run / "report.html").write_text("Mine.")
+    assert "is not an earlier report" in epiqal("report", bench.run).err
+    assert (bench.run / "report.html").read_text() == "Mine."
+
+
 def test_stem_versions_and_bare_answers_are_reported(epiqal, tmp_path):
     gold = lines(tmp_path / "gold", *({"id": n, "answer": [0]} for n in range(4)))
     rows = [

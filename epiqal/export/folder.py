@@ -24,6 +24,8 @@ class ExportFolder:
     manifest: _Manifest
 
     def file(self, name: str) -> Location:
+        if (self.root / name).is_file():  # the earlier export's own files are gone by now
+            raise UserError(f"{self.root / name} is not part of an earlier export: move it, and export again")
         self.manifest.files.append(name)
         return self.root / name
 

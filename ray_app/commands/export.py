@@ -39,6 +39,8 @@ def export(
         _resolved(source / name) for name in ("", "benchmark.jsonl", "items.jsonl", "final_qa.json")
     }:
         raise UserError(f"--out {target} is the benchmark itself")
+    if _resolved(source).startswith(f"{_resolved(target)}/"):
+        raise UserError(f"--out {target} holds the benchmark, which the export could replace")
     items = list(read_benchmark(source, Item))
     if format_name == "jsonl":
         if target.is_folder():

@@ -6,6 +6,7 @@ from importlib import resources
 
 from jinja2 import Environment, StrictUndefined
 
+from epiqal.errors import UserError
 from epiqal.export.folder import export_folder
 from epiqal.storage import Location
 from epiqal.stored import FORMAT_VERSION
@@ -16,8 +17,13 @@ from ray_app.report.sections import Section, sections
 from ray_app.report.source import Source
 from ray_app.tables import shown
 
+_OUR_MARK = b'<meta name="epiqal-format-version"'
+
 
 def write_report(source: Source, out: Location) -> None:
+    page = out / "report.html"
+    if page.is_file() and _OUR_MARK not in page.read():
+        raise UserError(f"{page} is not an earlier report, and would be overwritten: choose another --out")
     found = sections(source)
     with export_folder(out / "report-files", "report") as folder:
         for section in found:
@@ -29,7 +35,7 @@ def write_report(source: Source, out: Location) -> None:
                     folder.file(f"{block.name}.tex").write(paper.latex(block))
             if section.name == "methods":
                 folder.file("methods.md").write(paper.methods_sheet(section.tables))
-    with (out / "report.html").writing() as stream:
+    with page.writing() as stream:
         stream.write(_page(source, found).encode(errors="replace"))
 
 
