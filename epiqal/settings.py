@@ -100,7 +100,7 @@ class Knowledge(Settings):
 
 class Wikipedia(Settings):
     contact: str = Field(pattern=r"^[ -~]{3,200}$")
-    url: str = Field("https://en.wikipedia.org/w/api.php", pattern=r"^https?://")
+    url: Place = Field("https://en.wikipedia.org/w/api.php", pattern=r"^https?://")
 
 
 class Difficulty(Settings):

@@ -48,6 +48,20 @@ def test_a_server_refuses_the_keys_of_a_loaded_model(key):
         ModelSpec(model="m", engine="openai", base_url="http://localhost:1/v1", **key)
 
 
+@pytest.mark.parametrize(
+    "keys",
+    [{"engine": "openai", "base_url": "http://:SECRET@localhost/v1"}, {"engine_args": {"hf_token": "SECRET"}}],
+)
+def test_a_secret_that_would_be_stored_is_refused(keys):
+    with pytest.raises(ValueError, match="stored with the run"):
+        ModelSpec(model="m", **keys)
+
+
+def test_a_wikis_address_is_stored_without_its_password():
+    wiki = {"contact": "me@example.org", "url": "https://me:SECRET@wiki.example/api.php?key=SECRET"}
+    assert "url: https://wiki.example/api.php\n" in dump_config(Config(difficulty={"wikipedia": wiki}))
+
+
 def test_the_taxonomy_has_6_classes_and_25_topics():
     topics = load_taxonomy()
     assert (len({topic.topic_class for topic in topics}), len({topic.name for topic in topics})) == (6, 25)

@@ -23,6 +23,7 @@ _ONLY_FOR = {
     "quantization": ("vllm", "transformers"),
     "adapter": ("vllm", "transformers"),
 }
+_SECRET_ARGS = {"token", "hf_token", "use_auth_token", "api_key"}
 _ADDRESSING = ("region", "endpoint_override", "scheme")  # any other parameter of a URI may be a secret
 
 
@@ -95,10 +96,14 @@ class ModelSpec(Settings):
             url = urlsplit(self.base_url or "")
             if url.scheme not in ("http", "https") or not url.hostname:
                 faults.append(f"the {self.engine} engine needs a `base_url` such as http://localhost:8000/v1")
-            elif url.username or url.query:
+            elif "@" in url.netloc or url.query:
                 faults.append("`base_url` is stored with the run, so it may hold no credentials; use `api_key_env`")
         if self.api_key_env is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", self.api_key_env):
             faults.append("`api_key_env` is the upper-case name of an environment variable, not the key itself")
+        if secrets := _SECRET_ARGS & self.engine_args.keys():
+            faults.append(
+                f"`engine_args` are stored with the run: replace `{min(secrets)}` by HF_TOKEN or `api_key_env`"
+            )
         if self.engine == "transformers" and self.gpu_count > 1:
             faults.append("the transformers engine uses at most one GPU")
         if self.engine == "transformers" and self.quantization and (self.quantization != "int8" or self.gpu_count):
