@@ -17,8 +17,10 @@ from epiqal.review.store import WAITING, doubtful_drafts
 from epiqal.settings import Config
 from epiqal.shipping import Hold, settle
 from epiqal.storage import Location
-from epiqal.stored import FORMAT_VERSION, write_lines, write_stored
+from epiqal.stored import FORMAT_VERSION, Versioned, write_lines, write_stored
 from epiqal.votes import VoteRule
+
+GATHERED = "tables/gathered.json"  # says that the tables are those of the benchmark beside them
 
 
 class SubsetFunnel(BaseModel):
@@ -119,6 +121,7 @@ def gather(config: Config, finished: Iterable[tuple[Article, Work]], skipped: It
         funnel.subsets[hold.subset].held[hold.reason] += 1
     write_lines(out / "held.jsonl", sorted(holds, key=lambda hold: hold.id))
     write_stored(out / "funnel.json", funnel)
+    write_stored(out / GATHERED, Versioned())
     return funnel
 
 

@@ -11,7 +11,7 @@ from epiqal.checking import check
 from epiqal.decisions import Verdicts
 from epiqal.definitions import Definitions
 from epiqal.engines.loading import Model
-from epiqal.funnel import Funnel
+from epiqal.funnel import GATHERED, Funnel
 from epiqal.generation import Writer
 from epiqal.knowledge.linking import Linker
 from epiqal.prompting import Prompts
@@ -95,10 +95,11 @@ def read_shard(run: RunFolder, table: str | None, shard: int) -> list[tuple[Arti
 
 
 def finished_shards(run: RunFolder) -> range | None:
-    """The shards of the final table, or None if some are missing: a build begins by deleting the last one's tables."""
+    """The shards of the final table, or None if they are not the benchmark's: a build begins by deleting them."""
     funnel = read_stored(run.root / "funnel.json", Funnel)
     shards = range(len((run.tables / ARTICLES).children()))
-    if funnel is None or not all(run.shard(FINAL, shard).is_file() for shard in shards):
+    files = [run.root / GATHERED, *(run.shard(FINAL, shard) for shard in shards)]
+    if funnel is None or not all(file.is_file() for file in files):
         return None
     articles = sum(len(run.shard(FINAL, shard).read_rows(columns=["article_id"])) for shard in shards)
     return shards if articles == funnel.articles else None

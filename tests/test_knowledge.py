@@ -1,5 +1,6 @@
 import gzip
 import importlib.util
+import os
 import re
 from pathlib import Path
 
@@ -187,3 +188,12 @@ def test_b_builds_without_knowledge_and_says_so(bench, tmp_path, graphs, status)
     written(tmp_path / "g.csv", "subject,relation,object\nhill cough,is,rare\n")
     funnel = bench.build(1, subsets=["B"], options=PLAIN, knowledge=BY_NAME | {"graphs": graphs})
     assert funnel.subsets["B"].knowledge == {status: 1} and bench.items[0].knowledge == status
+
+
+def test_a_change_in_the_middle_of_a_large_graph_is_seen(tmp_path, monkeypatch):
+    monkeypatch.setattr("epiqal.knowledge.graphs._SAMPLED_BYTES", 4)
+    for time, cases in enumerate(("100", "900")):
+        file = written(tmp_path / "terms.csv", f"term,definition\nmarsh fever,It had {cases} cases in all.\n")
+        os.utime(file, (time, time))
+        (compiled,) = compile_sources([str(file)], Location.of(tmp_path / "store"))
+        assert f"had {cases} cases" in compiled.read().decode()

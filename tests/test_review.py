@@ -169,6 +169,17 @@ def test_a_sample_is_answered_blind_then_rated_and_summed_up(bench, epiqal):
     assert "4.6% to 69.9%" in epiqal("review", bench.run, "--sample", 4, "--summary").out
 
 
+def test_a_rating_does_not_pass_to_a_corrected_label(bench):
+    bench.build(1, subsets=["A"], options=PLAIN)
+    run, (item,) = Location.of(bench.run), bench.items
+    sample = SampleReview(run, 1)
+    sample.answer("Ann", item.id, [])
+    sample.grade("Ann", item.id, Grades(correctness=1, clarity=2, distractors=2), "")
+    assert sample.summary()["all"].label_errors == 1
+    (run / "benchmark.jsonl").write(item.model_copy(update={"answer": []}).model_dump_json())
+    assert SampleReview(run, 1).summary() == {}
+
+
 def test_alpha_matches_krippendorffs_worked_example():
     units = [
         [1, 1, 1],

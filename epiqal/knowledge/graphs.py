@@ -62,7 +62,7 @@ def _files(place: Location) -> list[Location]:
 
 
 def _fingerprint(place: Location) -> str:
-    """Of a file of gigabytes, the size and both ends."""
+    """Of a file of gigabytes, the size, the time and both ends."""
     parts = []
     for file in _files(place):
         with file.open() as stream:
@@ -70,7 +70,8 @@ def _fingerprint(place: Location) -> str:
             size = stream.seek(0, 2)
             stream.seek(max(size - _SAMPLED_BYTES, 0))
             ends.update(stream.read())
-        parts.append((file.name, size, ends.hexdigest()))
+        changed = file.filesystem.get_file_info(file.path).mtime_ns if size > 2 * _SAMPLED_BYTES else None
+        parts.append((file.name, size, ends.hexdigest(), changed))
     return digest(parts)
 
 

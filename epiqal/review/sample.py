@@ -34,6 +34,7 @@ class Rating(ReviewRecord):
     fingerprint: str | None
     answer: list[int] | None = None
     grades: Grades | None = None
+    label: list[int] | None = None  # what was graded, which the fingerprint does not cover
 
 
 class SampleCard(BaseModel):
@@ -87,7 +88,7 @@ class SampleReview:
             if rating.item_id in self._items and rating.fingerprint == self._items[rating.item_id].fingerprint:
                 if rating.answer is not None:
                     answers.setdefault((rating.reviewer, rating.item_id), rating.answer)
-                if rating.grades:
+                if rating.grades and rating.label in (None, self._items[rating.item_id].answer):
                     grades[rating.reviewer, rating.item_id] = rating.grades
         return answers, grades
 
@@ -121,11 +122,18 @@ class SampleReview:
         return self.state(reviewer)
 
     def grade(self, reviewer: str, item_id: str, grades: Grades, comment: str) -> SampleState:
-        fingerprint = self._item(item_id).fingerprint
+        item = self._item(item_id)
         if (reviewer, item_id) not in self._by_reviewer()[0]:
             raise UserError("Answer the item before you rate it.")
         self._store.add(
-            Rating(reviewer=reviewer, item_id=item_id, fingerprint=fingerprint, grades=grades, comment=comment)
+            Rating(
+                reviewer=reviewer,
+                item_id=item_id,
+                fingerprint=item.fingerprint,
+                grades=grades,
+                label=item.answer,
+                comment=comment,
+            )
         )
         return self.state(reviewer)
 

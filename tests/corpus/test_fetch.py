@@ -139,6 +139,14 @@ def test_a_failing_service_is_reported_as_one_and_nothing_is_kept(fetch, service
     assert (fetch(name, 6).code, len(saved(out))) == (0, 6)
 
 
+def test_a_listing_that_ends_early_is_neither_sampled_nor_kept(fetch, service, out):
+    short = {"hitCount": 8, "resultList": {"result": [{"id": "1", "pmcid": "PMC1"}]}}
+    service.fault = lambda path, _: (200, json.dumps(short), {}) if path == "/search" else None
+    assert "1 of 8 results" in fetch("europepmc", 6, "--seed", 1).err and saved(out) == []
+    service.fault = lambda *_: None
+    assert (fetch("europepmc", 6, "--seed", 1).code, len(saved(out))) == (0, 6)
+
+
 def test_throttling_is_waited_out(fetch, service, out):
     replies = [(429, "", {"Retry-After": "90"}), (202, "", {})]
     service.fault = lambda *_: replies.pop(0) if replies else None

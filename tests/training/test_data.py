@@ -87,14 +87,11 @@ def test_the_evaluator_learns_vote_shares_of_rejected_options_too_and_people_ove
     assert all(scripted.DISCUSSION_MARKER not in each.document for each in read if each.subset == "C")
 
 
-@pytest.mark.parametrize("stopped", ["before the shards", "before the last turn", "in the last turn"])
-def test_the_votes_of_a_stopped_rebuild_are_never_taken_for_all_of_them(bench, epiqal, stopped):
+@pytest.mark.parametrize("missing", ["tables", "tables/final", "tables/articles", "tables/gathered.json"])
+def test_the_votes_of_a_stopped_rebuild_are_never_taken_for_the_benchmarks(bench, epiqal, missing):
     bench.build(2)
     run = RunFolder(Location.of(bench.run), "build")
-    if stopped == "in the last turn":
-        run.shard("articles", 0).copy_to(run.shard("articles", 1))
-    else:
-        (run.tables if stopped == "before the shards" else run.tables / "final").delete()
+    (run.root / missing).delete()
     with pytest.raises(UserError, match="lacks some of its votes"):
         list(lessons.read_lessons("evaluator", run.root, Counter()))
     assert epiqal("report", bench.run).code == 0 and not (bench.run / "report-files/checkers.csv").exists()

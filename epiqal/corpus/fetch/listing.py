@@ -54,8 +54,10 @@ class Listing:
                     f"Narrow the query to at most {service.max_listed:,}, or leave out --seed."
                 )
             fresh = list({hit.id: hit for hit in page.hits if hit.id not in seen}.values())
-            if not fresh and (number == 0 or page.next_cursor or len(seen) < 0.9 * page.total):
-                raise ServiceError(f"its search gave {len(seen):,} of {page.total:,} results and then no more")
+            listed = len(seen) + len(fresh)
+            ends_early = page.next_cursor is None and listed < 0.9 * page.total
+            if ends_early or (not fresh and (number == 0 or page.next_cursor)):
+                raise ServiceError(f"its search gave {listed:,} of {page.total:,} results and then no more")
             if not stored:
                 file.write(page.model_dump_json())
                 self._stamp.write(str(self._pace.last))
