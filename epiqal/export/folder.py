@@ -30,6 +30,10 @@ class ExportFolder:
         return self.root / name
 
 
+def holds_export(out: Location) -> bool:
+    return out.is_folder() and (out / _MANIFEST).is_file()
+
+
 @contextmanager
 def export_folder(out: Location, format_name: str) -> Iterator[ExportFolder]:
     """The earlier export goes first: a file of it that stayed could hold a document that is now withheld."""

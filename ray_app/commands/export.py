@@ -7,6 +7,7 @@ import typer
 
 from epiqal.errors import UserError
 from epiqal.export.authors import export_final_qa
+from epiqal.export.folder import holds_export
 from epiqal.export.harnesses import export_inspect, export_lm_eval
 from epiqal.export.huggingface import Documents, export_hf
 from epiqal.items import Item, read_benchmark
@@ -39,7 +40,7 @@ def export(
         _resolved(source / name) for name in ("", "benchmark.jsonl", "items.jsonl", "final_qa.json")
     }:
         raise UserError(f"--out {target} is the benchmark itself")
-    if _resolved(source).startswith(f"{_resolved(target)}/"):
+    if holds_export(target) and _resolved(source).startswith(f"{_resolved(target)}/"):
         raise UserError(f"--out {target} holds the benchmark, which the export could replace")
     items = list(read_benchmark(source, Item))
     if format_name == "jsonl":
