@@ -23,13 +23,13 @@ class LoopbackCluster:
     variables: dict
     address: str
     dashboard: str
-    metrics: str
+    metrics: list  # of each live node
     hides_private: bool
 
     def tell(self, **order):
         """`add` takes a node's resources; `remove` takes the number of an added node."""
         print(json.dumps(order), file=self.process.stdin, flush=True)
-        _answer(self.process)
+        self.metrics = _answer(self.process)["metrics"]
 
     def job(self, *arguments, wait=True):
         """Run epiqal through `ray job submit`."""
@@ -63,6 +63,10 @@ def _hide(folder):
     return True
 
 
+def _metrics(cluster):
+    return [f"http://127.0.0.1:{node.metrics_export_port}" for node in cluster.list_all_nodes()]
+
+
 def main(private):
     from ray.cluster_utils import Cluster
 
@@ -74,15 +78,16 @@ def main(private):
     with _no_metadata_probe():
         cluster = Cluster(True, head_node_args=head | {"_system_config": {"metrics_report_interval_ms": 500}})
     try:
-        places = {"dashboard": f"http://127.0.0.1:{dashboard}", "metrics": f"http://127.0.0.1:{metrics}"}
+        places = {"dashboard": f"http://127.0.0.1:{dashboard}", "metrics": _metrics(cluster)}
         print(json.dumps(places | {"address": cluster.address, "hides_private": _hide(private)}), flush=True)
         nodes = []
         for order in map(json.loads, sys.stdin):
             if "add" in order:
-                nodes.append(cluster.add_node(**order["add"], dashboard_agent_listen_port=free_port()))
+                ports = {"dashboard_agent_listen_port": free_port(), "metrics_export_port": free_port()}
+                nodes.append(cluster.add_node(**order["add"], **ports))
             else:
                 cluster.remove_node(nodes[order["remove"]], allow_graceful=False)
-            print("{}", flush=True)
+            print(json.dumps({"metrics": _metrics(cluster)}), flush=True)
     finally:
         cluster.shutdown()
 

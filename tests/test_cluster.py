@@ -65,7 +65,9 @@ def succeed(nodes, *arguments):
 
 def read_metrics(nodes):
     token = {"Authorization": f"Bearer {nodes.variables['RAY_AUTH_TOKEN']}"}
-    families = text_string_to_metric_families(httpx.get(nodes.metrics, headers=token).raise_for_status().text)
+    # Each node exports its own processes' metrics, and Serve may put its gateway on any of them.
+    pages = [httpx.get(url, headers=token).raise_for_status().text for url in nodes.metrics]
+    families = [family for page in pages for family in text_string_to_metric_families(page)]
     samples = [sample for family in families for sample in family.samples if sample.name.startswith("ray_epiqal")]
     return {(each.name, each.labels.get("model") or each.labels.get("stage")): each.value for each in samples}
 
