@@ -1,7 +1,7 @@
 """Put a benchmark's items to the models under test."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -29,6 +29,7 @@ from epiqal.textfiles import read_jsonl
 from epiqal.waves import Runner, Stage, together
 
 ITEMS = "items"
+_PENDING = "tables/items.jsonl"  # until they are scored, items.jsonl stays with the earlier results
 _MODES = {"both": (False, True), "with": (True,), "without": (False,)}
 
 
@@ -44,21 +45,36 @@ class Protocol(Provenance):
 @dataclass(frozen=True)
 class Sharded:
     shards: int
-    versions: dict[str | None, int]  # by subset, the most stem versions that an item has
+    rounds: dict[str | None, tuple[int, ...]]  # by subset, those of the items that have the most stem versions
 
 
-def shard_items(folder: RunFolder, articles_per_shard: int) -> Sharded:
-    """Split the folder's copy of the items so that each article's stay together, holding one shard at a time."""
+def changed_items(folder: RunFolder, benchmark: Location) -> int:
+    """How many of the items that were scored here are no longer as they were. Another benchmark is refused."""
+    if not (folder.root / "predictions.jsonl").is_file():
+        return 0
+    earlier, now = (
+        {(item.id, item.article): item.fingerprint for item in read_benchmark(place, Traits)}
+        for place in (folder.root, benchmark)
+    )
+    if earlier.keys().isdisjoint(now):
+        raise UserError(f"{folder.root} holds the results of another benchmark: give this one its own folder")
+    return sum(now.get(key) != fingerprint for key, fingerprint in earlier.items())
+
+
+def shard_items(folder: RunFolder, benchmark: Location, articles_per_shard: int) -> Sharded:
+    """Copy the items, and split them so that each article's stay together, holding one shard at a time."""
+    folder.tables.delete()
+    write_lines(folder.root / _PENDING, read_benchmark(benchmark, Item))
     offsets: dict[str | None, list[int]] = defaultdict(list)
-    versions: dict[str | None, int] = defaultdict(int)
-    with (folder.root / "items.jsonl").open() as stream:
+    rounds: dict[str | None, Counter[tuple[int, ...]]] = defaultdict(Counter)
+    with (folder.root / _PENDING).open() as stream:
         while True:
             offset = stream.tell()
             if not (line := stream.readline()):
                 break
             item = Item.model_validate_json(line)
             offsets[item.article_id].append(offset)
-            versions[item.subset] = max(versions[item.subset], len(item.stems))
+            rounds[item.subset][_rounds(item)] += 1
         groups = list(offsets.values())
         starts = range(0, len(groups), articles_per_shard)
         for number, start in enumerate(starts):
@@ -67,7 +83,12 @@ def shard_items(folder: RunFolder, articles_per_shard: int) -> Sharded:
                 stream.seek(offset)
                 rows.append({"item": stream.readline().decode()})
             folder.shard(ITEMS, number).write_rows(rows)
-    return Sharded(len(starts), dict(versions))
+    commonest_first = {subset: [each for each, _ in found.most_common()] for subset, found in rounds.items()}
+    return Sharded(len(starts), {subset: max(found, key=len) for subset, found in commonest_first.items()})
+
+
+def _rounds(item: Item) -> tuple[int, ...]:
+    return tuple(stem.round for stem in item.stems)
 
 
 @dataclass
@@ -79,7 +100,7 @@ class AnswerJob:
     model: Model
     examples: Examples = field(default_factory=Examples)
     roles: list[str] | None = None
-    versions: dict[str | None, int] = field(default_factory=dict)
+    rounds: dict[str | None, tuple[int, ...]] = field(default_factory=dict)
 
     def run(self, shard: int, runner: Runner | None) -> Tally:
         assert runner is not None
@@ -99,8 +120,8 @@ class AnswerJob:
     def _forms(self, item: Item) -> Iterator[tuple[int | None, str]]:
         """The shipped question; and its versions, if it has them all, so that rounds are compared on the same items."""
         yield None, item.question
-        if self.config.evaluation.stem_versions and len(item.stems) == self.versions[item.subset] > 1:
-            yield from ((place, stem.question) for place, stem in enumerate(item.stems))
+        if self.config.evaluation.stem_versions and len(item.stems) > 1 and _rounds(item) == self.rounds[item.subset]:
+            yield from ((stem.round, stem.question) for stem in item.stems)
 
     def _put(self, item: Item, cot: bool, version: int | None, question: str) -> Stage[Prediction]:
         asker = Asker(self.config, self.prompts, self.model)
@@ -116,6 +137,7 @@ class AnswerJob:
             status=given.status,
             fingerprint=item.fingerprint,
             round=version,
+            stem=None if version is None else digest(question),
             marks=[
                 *given.marks,
                 *([f"{len(examples)}-shot"] if examples else []),
@@ -160,12 +182,18 @@ def read_protocols(folder: Location) -> list[Protocol]:
 
 def gather_scores(folder: RunFolder) -> list[Score]:
     """Write predictions.jsonl and scores.json for every model evaluated here, less answers to items since changed."""
+    (folder.root / _PENDING).copy_to(folder.root / "items.jsonl")
+    (folder.root / _PENDING).delete()
     gold = list(read_benchmark(folder.root, Traits))
-    current = {(item.id, item.fingerprint) for item in gold}
+    current = {
+        (item.id, item.fingerprint, stem)
+        for item in gold
+        for stem in (None, *(digest(version.question) for version in item.stems))
+    }
 
     def predictions() -> Iterable[Prediction]:
         stored = (each for file in (folder.root / "predictions").children() for each in read_jsonl(file, Prediction))
-        return (each for each in stored if (each.id, each.fingerprint) in current)
+        return (each for each in stored if (each.id, each.fingerprint, each.stem) in current)
 
     write_lines(folder.root / "predictions.jsonl", predictions())
     scores = score_records(gold, predictions(), str(folder.root), Builders(None))

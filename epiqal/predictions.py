@@ -31,6 +31,7 @@ class Prediction(Versioned):
     status: Status | None = None
     fingerprint: str | None = None
     round: int | None = None  # set only on an answer to one of the stem's versions
+    stem: str | None = None  # a hash of that version's wording
     marks: list[str] = []
     roles: list[str] | None = None  # in building the benchmark; null if not known
     reply: str | None = None

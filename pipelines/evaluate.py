@@ -5,7 +5,15 @@ from collections.abc import Sequence
 
 from epiqal.engines.loading import Model
 from epiqal.errors import UserError
-from epiqal.evaluation import AnswerJob, choose_examples, gather_scores, keep_predictions, shard_items, trained_on
+from epiqal.evaluation import (
+    AnswerJob,
+    changed_items,
+    choose_examples,
+    gather_scores,
+    keep_predictions,
+    shard_items,
+    trained_on,
+)
 from epiqal.items import Item, read_benchmark
 from epiqal.progress import Progress, Watcher
 from epiqal.prompting import Prompts
@@ -14,13 +22,16 @@ from epiqal.run_folder import Kind, RunFolder, refuse
 from epiqal.scoring import Score
 from epiqal.settings import Config
 from epiqal.storage import Location
-from epiqal.stored import write_lines
 from pipelines.preflight import cluster_faults
 from pipelines.turns import run_jobs, shard_size
 
 _TRAINED_ON = (
     "warning: {name} was trained on the articles of {seen} of these {total} items, so its score will flatter it. "
     "The items that it never saw are in training/held-out.jsonl, in its folder."
+)
+_CHANGED = (
+    "warning: {changed} of the items that were scored in {out} have changed or gone. "
+    "A model that is not evaluated again loses its answers to them."
 )
 
 
@@ -35,6 +46,8 @@ def evaluate(
     folder = RunFolder(out, kind)
     folder.check()
     items = Counter((item.subset or "all", item.article_id) for item in read_benchmark(benchmark, Item))
+    if changed := changed_items(folder, benchmark):
+        watch(Progress(_CHANGED.format(changed=changed, out=out)))
     prompts = Prompts.load(config.prompts)
     examples = choose_examples(benchmark, config, prompts)
     builders = Builders.of(benchmark)
@@ -52,11 +65,9 @@ def evaluate(
     with folder.in_use(config, models) as invocation:
         invocation.items = dict(Counter(subset for subset, _ in items.elements()))
         invocation.articles = len({article for _, article in items})
-        write_lines(out / "items.jsonl", read_benchmark(benchmark, Item))
-        folder.tables.delete()
-        sharded = shard_items(folder, shard_size(invocation.articles, config.articles_per_shard))
+        sharded = shard_items(folder, benchmark, shard_size(invocation.articles, config.articles_per_shard))
         for job in jobs:
-            job.versions, job.examples = sharded.versions, examples
+            job.rounds, job.examples = sharded.rounds, examples
             job.roles = builders.roles_of_model(job.model.spec.model)
         run_jobs(jobs, sharded.shards, folder.replies, invocation.models, watch)
         for job in jobs:

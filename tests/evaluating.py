@@ -3,12 +3,10 @@
 from epiqal.config import load_config
 from epiqal.engines.loading import pin
 from epiqal.evaluation import AnswerJob, choose_examples, gather_scores, keep_predictions, shard_items
-from epiqal.items import Item, read_benchmark
 from epiqal.prompting import Prompts
 from epiqal.roles import Builders
 from epiqal.run_folder import RunFolder
 from epiqal.storage import Location
-from epiqal.stored import write_lines
 from epiqal.waves import Runner
 from tests import scripted
 
@@ -21,11 +19,10 @@ def evaluate(bench, out, **changes):
     models = {name: pin(name, config.models[name]) for name in config.evaluation.models}
     bench.log.unlink(missing_ok=True)
     with folder.in_use(config, models) as invocation:
-        write_lines(folder.root / "items.jsonl", read_benchmark(benchmark, Item))
-        sharded = shard_items(folder, 10_000)
+        sharded = shard_items(folder, benchmark, 10_000)
         for name, model in models.items():
             roles, used = Builders.of(benchmark).roles_of_model(model.spec.model), []
-            job = AnswerJob(folder, config, prompts, "answer", model, examples, roles, sharded.versions)
+            job = AnswerJob(folder, config, prompts, "answer", model, examples, roles, sharded.rounds)
             job.run(0, Runner(model, folder.replies, used.append))
             invocation.models[name] = sum(used, invocation.models[name])
             keep_predictions(folder, job, 1)

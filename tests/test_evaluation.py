@@ -2,10 +2,12 @@ import json
 
 import pytest
 
-from epiqal import UserError
+from epiqal import EpiqalError, UserError, score
 from epiqal.answering import answer_prompt
-from epiqal.evaluation import read_protocols
+from epiqal.evaluation import changed_items, read_protocols
+from epiqal.items import StemVersion
 from epiqal.prompting import Prompts
+from epiqal.run_folder import RunFolder
 from epiqal.storage import Location
 from tests import scripted
 from tests.evaluating import evaluate
@@ -58,3 +60,36 @@ def test_adding_a_model_to_the_config_runs_only_it_and_builders_are_marked(bench
     roles = {row["model"]: row["roles"] for row in json.loads((out / "scores.json").read_text())}
     assert roles == {"alias": ["checker", "generator"], "first": []} and "alias (checker, generator)" in outcome.out
     assert [protocol.spec.model for protocol in read_protocols(Location.of(out))] == ["writer", "stranger"]
+
+
+def test_an_evaluation_that_fails_leaves_the_earlier_results_readable(bench, script, tmp_path):
+    bench.build(3)
+    out = tmp_path / "out"
+    earlier = evaluate(bench, out)
+    bench.build(3, seed=1)
+    assert changed_items(RunFolder(Location.of(out), "evaluation"), Location.of(bench.run)) > 0
+    script(lambda *_: 1 / 0)
+    with pytest.raises(EpiqalError, match="ZeroDivisionError"):
+        evaluate(bench, out)
+    assert score(out, out) == earlier
+
+
+def test_another_benchmark_cannot_take_an_evaluations_folder(bench, cluster, epiqal, tmp_path):
+    bench.build(2, subsets=["A"])
+    evaluate(bench, tmp_path / "out")
+    bench.build(2, subsets=["C"])
+    outcome = epiqal("evaluate", bench.run, "--config", bench.config_file(), "--out", tmp_path / "out")
+    assert outcome.code == 2 and "the results of another benchmark" in outcome.err
+
+
+def test_a_stem_version_is_scored_under_its_own_round_and_wording(bench, tmp_path):
+    def rounds(model, refined):
+        stems = [StemVersion(round=0, question=item.question), StemVersion(round=2, question=refined)]
+        (bench.run / "benchmark.jsonl").write_text(item.model_copy(update={"stems": stems}).model_dump_json())
+        settings = {"models": [model], "stem_versions": True, "chain_of_thought": "without"}
+        return {(each.model, each.round) for each in evaluate(bench, tmp_path / "out", evaluation=settings)}
+
+    bench.build(2)
+    item = bench.items[0]
+    assert rounds("first", f"{item.question} Why?") == {("first", None), ("first", 0), ("first", 2)}
+    assert {model for model, number in rounds("second", f"{item.question} How?") if number == 2} == {"second"}
