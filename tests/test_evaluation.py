@@ -75,9 +75,9 @@ def test_an_evaluation_that_fails_leaves_the_earlier_results_readable(bench, scr
 
 
 def test_another_benchmark_cannot_take_an_evaluations_folder(bench, cluster, epiqal, tmp_path):
-    bench.build(2, subsets=["A"])
+    bench.build(6, subsets=["A"])
     evaluate(bench, tmp_path / "out")
-    bench.build(2, subsets=["C"])
+    bench.build(6, subsets=["C"])
     outcome = epiqal("evaluate", bench.run, "--config", bench.config_file(), "--out", tmp_path / "out")
     assert outcome.code == 2 and "the results of another benchmark" in outcome.err
 
